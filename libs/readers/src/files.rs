@@ -66,7 +66,7 @@ pub fn read_stream(
         let message = format!("{name} is larger than {} MiB", LARGEST_WHOLE_FILE >> 20);
         return Err(Failure::refused(message).hint("split it into smaller files"));
     }
-    sink((format.read)(path, &text::name(&head), options)?);
+    sink((format.read)(path, &crate::xml::text(&head), options)?);
     Ok(())
 }
 

@@ -1,6 +1,7 @@
 //! Readers that turn schedulers' files, scripts and logs into findings.
 
 pub mod addresses;
+pub mod archive;
 pub mod catalogs;
 pub mod dates;
 pub mod delimited;
@@ -17,6 +18,7 @@ pub mod share_logs;
 #[cfg(test)]
 mod summary;
 pub mod text;
+pub mod xml;
 mod xml_records;
 
 pub use files::{FileFormat, read_file, read_path, read_stream};
