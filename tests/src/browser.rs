@@ -45,12 +45,16 @@ impl Browser {
         self.call("/url", json!({ "url": url }));
     }
 
-    /// Clicks the first link or button with this text, and waits for the next page.
+    /// Clicks the first link or button with this text, and waits for the next page or the refusal.
     #[track_caller]
     pub fn follow(&self, text: &str) {
-        self.script("window.isOld = true");
+        self.script("document.body.isOld = true");
         self.click(&format!("(//a | //button)[normalize-space() = '{text}']"));
-        eventually("the next page loads", || self.script("return !window.isOld && document.readyState") == "complete");
+        let state =
+            "return !!document.querySelector('.refusal') || !document.body?.isOld && document.readyState == 'complete'";
+        eventually("the next page loads", || {
+            self.try_call("/execute/sync", json!({"script": state, "args": []})) == Ok(true.into())
+        });
     }
 
     #[track_caller]
@@ -95,10 +99,17 @@ impl Browser {
 
     #[track_caller]
     fn call(&self, path: &str, request: Value) -> Value {
+        self.try_call(path, request).unwrap()
+    }
+
+    #[track_caller]
+    fn try_call(&self, path: &str, request: Value) -> Result<Value, String> {
         let mut response = self.http.post(format!("{}{path}", self.session)).send(request.to_string()).unwrap();
         let mut reply: Value = serde_json::from_reader(response.body_mut().as_reader()).unwrap();
-        assert!(response.status().is_success(), "{path} {request}: {}", reply["value"]["message"]);
-        reply["value"].take()
+        if !response.status().is_success() {
+            return Err(format!("{path} {request}: {}", reply["value"]["message"]));
+        }
+        Ok(reply["value"].take())
     }
 }
 

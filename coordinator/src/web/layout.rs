@@ -2,24 +2,38 @@
 
 use maud::{DOCTYPE, Markup, html};
 
+use super::Visit;
 use crate::access::Caller;
 
-const MENU: &[(&str, &str)] = &[
-    ("/", "Overview"),
-    ("/jobs", "Jobs"),
-    ("/datasets", "Datasets"),
-    ("/consumers", "Consumers"),
-    ("/unused", "Unused"),
-    ("/shadows", "Shadow runs"),
-    ("/alerts", "Alerts"),
-    ("/brownouts", "Brownouts"),
-    ("/plan", "Plan"),
-    ("/hosts", "Hosts"),
-    ("/history", "History"),
+/// Groups of pages, in the order of a migration.
+#[rustfmt::skip]
+const MENU: &[(&str, &[(&str, &str)])] = &[
+    ("", &[
+        ("/", "Overview"),
+    ]),
+    ("Discover", &[
+        ("/jobs", "Jobs"),
+        ("/datasets", "Datasets"),
+        ("/consumers", "Consumers"),
+        ("/unused", "Unused"),
+        ("/alerts", "Alerts"),
+        ("/brownouts", "Brownouts"),
+    ]),
+    ("Migrate", &[
+        ("/plan", "Plan"),
+        ("/shadows", "Shadow runs"),
+        ("/rehearsals", "Rehearsals"),
+        ("/readiness", "Readiness"),
+        ("/decommission", "Decommission"),
+    ]),
+    ("Look after", &[
+        ("/hosts", "Hosts"),
+        ("/problems", "Problems"),
+        ("/history", "History"),
+    ]),
 ];
 
-/// `visitor` is the person and the path that they asked for.
-pub fn frame(title: &str, visitor: Option<(&Caller, &str)>, body: Markup) -> Markup {
+pub fn frame(title: &str, visit: Option<&Visit>, body: Markup, is_live: bool) -> Markup {
     html! {
         (DOCTYPE)
         html lang="en" {
@@ -29,23 +43,40 @@ pub fn frame(title: &str, visitor: Option<(&Caller, &str)>, body: Markup) -> Mar
                 title { (title) " · dimout" }
                 link rel="icon" href="data:,";
                 link rel="stylesheet" href="/style.css";
+                script type="module" src="/pages.js" {}
             }
             body {
+                a.skip href="#content" { "Skip to the content" }
                 header {
                     a.brand href="/" { "dimout" }
-                    @if let Some((Caller::Operator { name, role }, path)) = visitor {
-                        nav aria-label="Sections" {
-                            @for (link, label) in MENU {
-                                @let is_here = *link == path || path.starts_with(&format!("{link}/"));
-                                a href=(link) aria-current=[is_here.then_some("page")] { (label) }
-                            }
-                        }
-                        form method="post" action="/sign-out" {
-                            span.quiet { (name) " (" (role) ") " } button.plain { "Sign out" }
-                        }
+                    @if let Some(visit) = visit { (menu(visit)) }
+                }
+                main #content data-live[is_live] { h1 { (title) } (body) }
+            }
+        }
+    }
+}
+
+fn menu(visit: &Visit) -> Markup {
+    html! {
+        form role="search" action="/search" {
+            input #search-all type="search" name="for" value=(visit.asked("for")) placeholder="Search ( / )" aria-label="Search for anything";
+        }
+        a.menu href="#menu" { "Menu" }
+        nav #menu aria-label="Sections" {
+            @for (group, pages) in MENU {
+                div {
+                    @if !group.is_empty() { span { (group) } }
+                    @for (link, label) in *pages {
+                        @let is_here = *link == visit.path || visit.path.starts_with(&format!("{link}/"));
+                        a href=(link) aria-current=[is_here.then_some("page")] { (label) }
                     }
                 }
-                main { h1 { (title) } (body) }
+            }
+        }
+        @if let Caller::Operator { name, role } = &visit.caller {
+            form.visitor method="post" action="/sign-out" {
+                span.quiet { (name) " (" (role) ") " } button.plain { "Sign out" }
             }
         }
     }

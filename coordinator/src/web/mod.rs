@@ -1,11 +1,15 @@
 //! The pages' plumbing: the list of routes, signing in, and the frame around every page.
 
+mod assets;
+mod forms;
 mod layout;
+pub mod list;
 pub mod parts;
 mod secure;
 mod visit;
 
-pub use visit::{Page, Problem, Visit};
+pub use list::{Cell, Table};
+pub use visit::{Page, Problem, Visit, download, open_page};
 
 use axum::extract::{Path, State};
 use axum::handler::Handler;
@@ -37,7 +41,8 @@ pub fn post<T: 'static>(path: &'static str, handler: impl Handler<T, App>) -> Ro
 /// Every route. A handler takes a [`Visit`] and calls an operation, which checks the role.
 pub fn routes() -> Vec<Route> {
     let lists = [
-        vec![get("/sign-in/{link}", sign_in), post("/sign-out", sign_out), get("/style.css", style)],
+        vec![get("/sign-in/{link}", sign_in), post("/sign-out", sign_out)],
+        vec![get("/style.css", assets::style), get("/pages.js", assets::script)],
         crate::discovery::pages::routes(),
         crate::brownout::pages::routes(),
         crate::hosts::pages::routes(),
@@ -55,6 +60,7 @@ pub(crate) fn serve(app: App, listener: TcpListener, host: Option<String>) -> Re
     let router = (routes().into_iter())
         .fold(Router::new(), |router, route| router.route(route.path, route.handler))
         .fallback(|_: Visit| async { Problem(Failure::not_found("there is no such page")) })
+        .layer(middleware::from_fn(forms::keep_what_was_typed))
         .layer(middleware::map_response(guard_headers))
         .with_state(app.clone());
     let stopped = |ended| Failure::internal(format!("the web server stopped: {ended:?}"));
@@ -89,9 +95,4 @@ async fn sign_in(State(app): State<App>, Path(link): Path<String>) -> Page {
 async fn sign_out(visit: Visit) -> Page {
     sessions::close(&visit.app, &visit.session).await?;
     Ok(([(header::SET_COOKIE, visit::cookie(&visit.app, "", 0))], Redirect::to("/")).into_response())
-}
-
-/// Open to all, since the page that says "not signed in" needs it too.
-async fn style() -> Response {
-    ([(header::CONTENT_TYPE, "text/css")], include_str!("../../assets/style.css")).into_response()
 }

@@ -3,11 +3,14 @@
 use dimout_proto::values::Time;
 use maud::{Markup, html};
 
-/// Each of `rows` is a row's cells. With no rows, `when_empty` says what to do next.
+/// In front of the name of a hidden field that holds what its twin showed when the form was drawn.
+pub const SHOWN: &str = "shown:";
+
+/// For a few rows that need no [`super::list`]. Each of `rows` is a row's cells. With no rows, `when_empty` says what to do next.
 pub fn table(header: &[&str], rows: impl IntoIterator<Item = Markup>, when_empty: &str) -> Markup {
     let mut rows = rows.into_iter().peekable();
     if rows.peek().is_none() {
-        return html! { p.empty { (when_empty) } };
+        return empty(when_empty);
     }
     html! {
         div.scroll tabindex="0" {
@@ -18,6 +21,21 @@ pub fn table(header: &[&str], rows: impl IntoIterator<Item = Markup>, when_empty
             }
         }
     }
+}
+
+/// Stands where there is nothing to show, and says what to do next.
+pub fn empty(what_next: &str) -> Markup {
+    html! { p.empty { (with_code(what_next)) } }
+}
+
+/// Sets what stands between backticks as code.
+pub fn with_code(text: &str) -> Markup {
+    html! { @for (index, piece) in text.split('`').enumerate() { @if index % 2 == 1 { code { (piece) } } @else { (piece) } } }
+}
+
+/// With commas between the thousands.
+pub fn count(number: u64) -> String {
+    if number < 1000 { number.to_string() } else { format!("{},{:03}", count(number / 1000), number % 1000) }
 }
 
 /// Names with their values, side by side.
@@ -68,5 +86,6 @@ pub fn dataset_link(id: &str, name: &str) -> Markup {
 /// `path?name=value&…`, leaving out empty values.
 pub fn link_with(path: &str, query: &[(&str, &str)]) -> String {
     let given = query.iter().filter(|(_, value)| !value.is_empty());
-    format!("{path}?{}", url::form_urlencoded::Serializer::new(String::new()).extend_pairs(given).finish())
+    let query = url::form_urlencoded::Serializer::new(String::new()).extend_pairs(given).finish();
+    if query.is_empty() { path.to_owned() } else { format!("{path}?{query}") }
 }

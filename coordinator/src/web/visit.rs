@@ -1,12 +1,15 @@
 //! A request from a person who is signed in, and the page or problem that answers it.
 
+use std::sync::Mutex;
+
+use axum::body::Body;
 use axum::extract::FromRequestParts;
 use axum::http::{HeaderMap, Method, StatusCode, header, request::Parts};
 use axum::response::{Html, IntoResponse, Redirect, Response};
 use dimout_model::{Code, Failure, Millis};
 use maud::{Markup, html};
 
-use super::layout;
+use super::{layout, parts};
 use crate::App;
 use crate::access::{Caller, Role, sessions};
 
@@ -16,12 +19,40 @@ pub struct Visit {
     pub app: App,
     pub caller: Caller,
     pub(super) session: String,
-    path: String,
+    pub(super) path: String,
+    pub(super) query: Vec<(String, String)>,
+    /// What is sent in place of the page.
+    answer: Mutex<Option<Response>>,
 }
 
 impl Visit {
     pub fn page(&self, title: &str, body: Markup) -> Page {
-        Ok(Html(layout::frame(title, Some((&self.caller, &self.path)), body).into_string()).into_response())
+        self.live_page(title, body, false)
+    }
+
+    /// While `is_live`, the browser keeps the page up to date, and leaves alone what is being typed.
+    pub fn live_page(&self, title: &str, body: Markup, is_live: bool) -> Page {
+        let answer = self.answer.lock().ok().and_then(|mut answer| answer.take());
+        Ok(answer
+            .unwrap_or_else(|| Html(layout::frame(title, Some(self), body, is_live).into_string()).into_response()))
+    }
+
+    pub(super) fn answer_with(&self, response: Response) {
+        if let Ok(mut answer) = self.answer.lock() {
+            *answer = Some(response);
+        }
+    }
+
+    /// A field of the URL's query, or nothing.
+    pub fn asked(&self, name: &str) -> &str {
+        self.query.iter().rfind(|(field, _)| field == name).map_or("", |(_, value)| value)
+    }
+
+    /// This page's URL with some fields changed. An empty value takes its field out.
+    pub fn link_to_self(&self, changes: &[(&str, &str)]) -> String {
+        let fields = self.query.iter().map(|(name, value)| (name.as_str(), value.as_str()));
+        let kept = fields.filter(|(name, _)| changes.iter().all(|(changed, _)| changed != name));
+        parts::link_with(&self.path, &kept.chain(changes.iter().copied()).collect::<Vec<_>>())
     }
 
     /// What a form's handler ends with.
@@ -48,8 +79,22 @@ impl FromRequestParts<App> for Visit {
         if parts.method != Method::GET && !is_from_own_page(&parts.headers) {
             return Err(Problem(Failure::new(Code::Forbidden, "this form was sent from another site")));
         }
-        Ok(Self { app: app.clone(), caller, session, path: parts.uri.path().to_owned() })
+        let query =
+            url::form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes()).into_owned().collect();
+        let path = parts.uri.path().to_owned();
+        Ok(Self { app: app.clone(), caller, session, path, query, answer: Mutex::default() })
     }
+}
+
+/// A page for somebody who is not signed in: it has no menu.
+pub fn open_page(title: &str, body: Markup) -> Response {
+    Html(layout::frame(title, None, body, false).into_string()).into_response()
+}
+
+/// A file to save. `name` is the program's own, never a host's. A form that leads here needs `data-plain`.
+pub fn download(name: &str, content_type: &str, content: impl Into<Body>) -> Response {
+    let saved_as = format!("attachment; filename=\"{name}\"");
+    ([(header::CONTENT_TYPE, content_type), (header::CONTENT_DISPOSITION, &saved_as)], content.into()).into_response()
 }
 
 /// A browser always says where a form came from. SameSite alone would trust other ports of this host.
@@ -82,6 +127,19 @@ impl From<Failure> for Problem {
 
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
+        self.page(html! {})
+    }
+}
+
+impl Problem {
+    pub(super) fn in_words(&self) -> Markup {
+        html! {
+            p.problem role="alert" { (self.0.message) }
+            @if let Some(hint) = &self.0.hint { p { (parts::with_code(hint)) } }
+        }
+    }
+
+    pub(super) fn page(self, more: Markup) -> Response {
         let (status, title) = match self.0.code {
             Code::Invalid | Code::Ambiguous => (StatusCode::BAD_REQUEST, "That will not do"),
             Code::NotFound => (StatusCode::NOT_FOUND, "Not found"),
@@ -92,10 +150,9 @@ impl IntoResponse for Problem {
             Code::Internal => (StatusCode::INTERNAL_SERVER_ERROR, "Something broke"),
         };
         let body = html! {
-            p.problem role="alert" { (self.0.message) }
-            @if let Some(hint) = &self.0.hint { p { (hint) } }
+            (self.in_words()) (more)
             @if status != StatusCode::UNAUTHORIZED { p { a href="/" { "Overview" } } }
         };
-        (status, Html(layout::frame(title, None, body).into_string())).into_response()
+        (status, axum::Extension(self.0), open_page(title, body)).into_response()
     }
 }

@@ -112,6 +112,7 @@ const ROUTES: &[(&str, May)] = &[
     ("GET /impact/{id}", Viewer),
     ("GET /jobs", Viewer),
     ("GET /jobs/{id}", Viewer),
+    ("GET /pages.js", Anybody),
     ("GET /plan", Viewer),
     ("GET /plan/cost", Viewer),
     ("GET /plan/dispositions", Viewer),

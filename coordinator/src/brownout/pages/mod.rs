@@ -3,7 +3,6 @@
 mod window;
 
 use axum::extract::Path;
-use axum::http::HeaderValue;
 use dimout_model::{Result, duration};
 use dimout_proto::brownout::{AbortRequest, ListRequest, Window};
 use maud::{Markup, html};
@@ -31,7 +30,7 @@ async fn list(visit: Visit) -> Page {
         }
         (table(&windows, "None yet."))
     };
-    live(visit.page("Brownouts", body), any_open)
+    visit.live_page("Brownouts", body, any_open)
 }
 
 /// For the page of a dataset or job.
@@ -49,14 +48,6 @@ fn table(windows: &[Window], when_empty: &str) -> Markup {
         }
     });
     parts::table(&["Of", "Host", "State", "Denies", "Starts", "Planned", "Enforced", "Refused"], rows, when_empty)
-}
-
-/// Has the browser load the page again while something can still happen.
-fn live(mut page: Page, is_live: bool) -> Page {
-    if let (Ok(response), true) = (&mut page, is_live) {
-        response.headers_mut().insert("refresh", HeaderValue::from_static("3"));
-    }
-    page
 }
 
 async fn abort_all(visit: Visit) -> Page {

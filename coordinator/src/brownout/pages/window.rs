@@ -29,7 +29,7 @@ pub async fn page(visit: Visit, Path(id): Path<String>) -> Page {
         (plan(&window))
         (notices(&window))
     };
-    super::live(visit.page(&format!("Brownout of {}", window.name), body), window.is_open())
+    visit.live_page(&format!("Brownout of {}", window.name), body, window.is_open())
 }
 
 pub async fn approve(visit: Visit, Path(id): Path<String>) -> Page {

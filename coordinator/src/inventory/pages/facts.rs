@@ -9,10 +9,8 @@ use maud::{Markup, html};
 use crate::access::Role;
 use crate::inventory::facts::{self, FACTS};
 use crate::inventory::{Sort, find};
-use crate::web::{Page, Visit, parts};
-
-/// Each field has a hidden twin with the value shown, so that only what was edited is sent on.
-const SHOWN: &str = "shown:";
+use crate::web::parts::{self, SHOWN};
+use crate::web::{Page, Visit};
 
 pub fn section(visit: &Visit, id: &str, known: &[Fact]) -> Markup {
     let rows = known.iter().map(|fact| {

@@ -3,7 +3,6 @@
 
 use dimout_model::{Failure, Result};
 use dimout_proto::plan::{ExportRequest, SheetFile};
-use dimout_readers::formulas;
 use rust_xlsxwriter::{Format, Workbook, XlsxError};
 
 use crate::App;
@@ -19,7 +18,7 @@ pub async fn export(app: &App, caller: &Caller, request: ExportRequest) -> Resul
     let header = ["job".into(), "host".into()].into_iter().chain(stated).chain(seen).chain(["dimout_id".into()]);
     let rows: Vec<Vec<String>> = [header.collect()].into_iter().chain(estate.entries.iter().map(cells)).collect();
     let content = match request.format.as_str() {
-        "" | "csv" => as_csv(&rows).map_err(Failure::internal)?,
+        "" | "csv" => crate::web::list::csv(rows, true),
         "xlsx" => as_workbook(&rows).map_err(Failure::internal)?,
         other => {
             return Err(Failure::invalid(format!("a sheet cannot be written as \"{other}\"")).hint("use csv or xlsx"));
@@ -35,19 +34,6 @@ fn cells(Entry { job, seen, .. }: &Entry) -> Vec<String> {
     // A spreadsheet would take some bare ids for numbers, and round them.
     cells.push(format!("job:{}", job.id));
     cells
-}
-
-fn as_csv(rows: &[Vec<String>]) -> csv::Result<Vec<u8>> {
-    // Excel reads a file as UTF-8 only after a byte order mark. All text is quoted, since one that
-    // splits at semicolons or tabs would otherwise find the start of a formula in the middle of a cell.
-    let mut content = "\u{feff}".as_bytes().to_vec();
-    let mut writer = csv::WriterBuilder::new().quote_style(csv::QuoteStyle::NonNumeric).from_writer(&mut content);
-    for row in rows {
-        writer.write_record(row.iter().map(|cell| formulas::guard(cell).into_owned()))?;
-    }
-    writer.flush()?;
-    drop(writer);
-    Ok(content)
 }
 
 /// Text is written as text, which a workbook never takes for a formula.
