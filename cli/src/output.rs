@@ -5,6 +5,7 @@ use std::process::ExitCode;
 
 use comfy_table::{ContentArrangement, Table, presets};
 use dimout_model::{Failure, Result};
+use dimout_proto::values::{Extent, Page};
 use serde::Serialize;
 
 use crate::Context;
@@ -26,6 +27,16 @@ impl From<Answer> for ExitCode {
 }
 
 impl Context {
+    /// [`Self::print`] for a page of a list.
+    pub fn print_page<T: Serialize>(
+        &self,
+        value: &T,
+        (extent, page): (&Option<Extent>, Option<Page>),
+        for_people: impl FnOnce(&T) -> String,
+    ) -> Result<Answer> {
+        self.print(value, |value| for_people(value).trim_end().to_owned() + &crate::views::extent(extent, page))
+    }
+
     /// Prints `value` as JSON, or the text that `for_people` makes of it.
     pub fn print<T: Serialize>(&self, value: &T, for_people: impl FnOnce(&T) -> String) -> Result<Answer> {
         let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
@@ -34,10 +45,15 @@ impl Context {
         } else {
             out.write_all(harmless(for_people(value).trim_end()).as_bytes())
         };
-        match written.and_then(|()| writeln!(out)).and_then(|()| out.flush()) {
-            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
-            _ => Ok(Answer::Yes),
-        }
+        unless_unread(written.and_then(|()| writeln!(out)).and_then(|()| out.flush()))
+    }
+}
+
+/// A reader that has seen enough, as `head` has, is no failure.
+pub fn unless_unread(written: io::Result<()>) -> Result<Answer> {
+    match written {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(Answer::Yes),
     }
 }
 

@@ -117,9 +117,25 @@ CREATE TABLE datasets (
     db TEXT NOT NULL,
     name TEXT NOT NULL,
     -- The name or address of its host, where that is none of `hosts`.
-    place TEXT NOT NULL
+    place TEXT NOT NULL,
+    -- The end of its name, backwards and in lower case, so that a last part can be looked up.
+    ending BYTEA NOT NULL,
+    -- The value of `dataset_turns` with which it came.
+    turn BIGINT NOT NULL
 ) /* WITHOUT ROWID */;
 CREATE INDEX datasets_by_name ON datasets (name, id);
+CREATE INDEX datasets_by_ending ON datasets (ending);
+CREATE INDEX datasets_by_turn ON datasets (turn);
+
+-- One row, raised by each change to `datasets`, by which a coordinator keeps its index of them in step.
+CREATE TABLE dataset_turns (turn BIGINT NOT NULL);
+INSERT INTO dataset_turns VALUES (0);
+
+CREATE TABLE dropped_datasets (
+    turn BIGINT NOT NULL,
+    id BIGINT NOT NULL,
+    PRIMARY KEY (turn, id)
+);
 
 CREATE TABLE consumers (
     id BIGINT PRIMARY KEY,
@@ -214,7 +230,8 @@ CREATE TABLE traces (
 CREATE INDEX traces_by_job ON traces (job_id);
 CREATE INDEX traces_by_hour ON traces (hour);
 
-CREATE TABLE hours_to_trace (hour BIGINT PRIMARY KEY);
+-- `asked` changes each time, so that what comes while an hour is being traced is not lost.
+CREATE TABLE hours_to_trace (hour BIGINT PRIMARY KEY, asked BIGINT NOT NULL);
 
 -- Coverage (`watched` = 1, `words` is the proof) and gaps (0, the reason).
 CREATE TABLE stretches (

@@ -8,6 +8,8 @@ use dimout_model::{Clock, Result};
 use tokio::sync::watch;
 
 use crate::access::Authority;
+use crate::inventory::DatasetIndex;
+use crate::paging::Digests;
 use crate::store::Store;
 
 /// Cheap to clone.
@@ -22,13 +24,25 @@ pub struct Shared {
     pub address: String,
     /// Where the pages are, with no slash at the end.
     pub site: String,
+    pub(crate) digests: Digests,
+    pub(crate) dataset_index: DatasetIndex,
     changes: watch::Sender<()>,
 }
 
 impl App {
     pub async fn new(store: Store, clock: Clock, address: String, site: String) -> Result<Self> {
         let authority = Authority::load_or_make(&store).await?;
-        Ok(Self(Arc::new(Shared { store, clock, authority, address, site, changes: watch::Sender::new(()) })))
+        let (digests, dataset_index) = Default::default();
+        Ok(Self(Arc::new(Shared {
+            store,
+            clock,
+            authority,
+            address,
+            site,
+            digests,
+            dataset_index,
+            changes: watch::Sender::new(()),
+        })))
     }
 
     /// Says that rows have changed. It carries nothing, so a lost wake-up only causes a delay.

@@ -11,6 +11,7 @@ pub mod ingest;
 pub mod inventory;
 pub mod lineage;
 pub mod notices;
+pub mod paging;
 pub mod plan;
 pub mod settings;
 pub mod shadow;
@@ -18,9 +19,11 @@ pub mod trail;
 
 mod app;
 mod grpc;
+mod haystack;
 mod scan;
 mod serve;
 pub mod store;
+mod warming;
 pub mod web;
 
 pub use app::App;

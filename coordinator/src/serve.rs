@@ -82,6 +82,7 @@ pub async fn start(options: Options) -> Result<Running> {
     servers.spawn(grpc::serve(app.clone(), grpc_listener)?);
     servers.spawn(web::serve(app.clone(), web_listener, web_host)?);
     inventory::start_tasks(&app);
+    crate::warming::start_tasks(&app);
     crate::brownout::start_tasks(&app);
 
     let admin = Caller::Operator { name: options.operator, role: Role::Admin };

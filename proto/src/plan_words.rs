@@ -79,7 +79,7 @@ impl Figures {
 
     /// Each with its number, and the number of jobs of which it is not known.
     pub fn worries(&self) -> [(&'static str, u64, u64); 4] {
-        let kept = self.personal_data_without_retention.len() as u64;
+        let kept = self.extent.unwrap_or_default().total;
         [
             ("without an owner", self.without_owner, self.owner_unknown),
             ("without tests", self.without_tests, self.tests_unknown),

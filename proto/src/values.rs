@@ -1,9 +1,11 @@
-//! The messages of `values.proto`, written out to give them their JSON form.
+//! The messages of `values.proto`. Two are written out, to give them their JSON form.
 
 use std::fmt;
 
 use dimout_model::{Millis, clock};
 use serde::{Serialize, Serializer};
+
+pub use crate::packages::dimout::values::{Extent, Page};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, prost::Message)]
 pub struct Time {

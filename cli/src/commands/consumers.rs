@@ -4,6 +4,7 @@ use dimout_model::Result;
 use dimout_proto::discovery::discovery_client::DiscoveryClient;
 use dimout_proto::discovery::{ConsumerList, ConsumersRequest, RuleRequest, rule_request::Ruling};
 
+use crate::arguments::Paging;
 use crate::output::{Answer, table};
 use crate::views::{dataset, or_dash};
 use crate::{Context, client::call};
@@ -15,9 +16,8 @@ pub struct Arguments {
     /// Only those whose account, address, program, job or name holds this text
     #[arg(long, value_name = "TEXT")]
     search: Option<String>,
-    /// Only so many, those that read most widely first
-    #[arg(long, value_name = "N")]
-    limit: Option<u32>,
+    #[command(flatten)]
+    paging: Paging,
 }
 
 #[derive(clap::Args)]
@@ -51,11 +51,12 @@ enum Action {
     Reset(Subject),
 }
 
-pub fn run(Arguments { action, search, limit }: Arguments, context: &Context) -> Result<Answer> {
+pub fn run(Arguments { action, search, paging }: Arguments, context: &Context) -> Result<Answer> {
     let (Subject { consumer, reason }, ruling) = match action {
         None => {
-            let request = ConsumersRequest { search: search.unwrap_or_default(), limit: limit.unwrap_or(0) };
-            return context.print(&call!(context, DiscoveryClient::consumers, request)?, text);
+            let (search, page) = (search.unwrap_or_default(), paging.page(context));
+            let list = call!(context, DiscoveryClient::consumers, ConsumersRequest { search, page })?;
+            return context.print_page(&list, (&list.extent, page), text);
         }
         Some(Action::Name { subject, name }) => (subject, Ruling::Name(name)),
         Some(Action::Merge { subject, into }) => (subject, Ruling::MergeInto(into)),
@@ -80,7 +81,7 @@ fn text(list: &ConsumerList) -> String {
             or_dash(&consumer.last_seen),
         ])
     });
-    match list.total {
+    match list.consumers.len() {
         0 => "No consumer has been seen.".to_owned(),
         _ => table(["id", "who", "seen on", "datasets", "reads", "last seen"], rows),
     }

@@ -4,6 +4,7 @@ use dimout_model::Result;
 use dimout_proto::lifecycle::{DisposeRequest, lifecycle_client::LifecycleClient};
 use dimout_proto::plan::{ProposalList, ProposalsRequest, plan_client::PlanClient};
 
+use crate::arguments::Paging;
 use crate::output::Answer;
 use crate::views::{self, section};
 use crate::{Context, client::call};
@@ -24,11 +25,18 @@ pub struct Arguments {
     /// Why; it is kept with your name and the date
     #[arg(long)]
     reason: Option<String>,
+    #[command(flatten)]
+    paging: Paging,
 }
 
-pub fn run(Arguments { name, disposition, into, also, reason }: Arguments, context: &Context) -> Result<Answer> {
+pub fn run(
+    Arguments { name, disposition, into, also, reason, paging }: Arguments,
+    context: &Context,
+) -> Result<Answer> {
     let Some(name) = name else {
-        return context.print(&call!(context, PlanClient::proposals, ProposalsRequest {})?, proposals);
+        let page = paging.page(context);
+        let list = call!(context, PlanClient::proposals, ProposalsRequest { page })?;
+        return context.print_page(&list, (&list.extent, page), proposals);
     };
     let [disposition, replacement, reason] = [disposition, into, reason].map(Option::unwrap_or_default);
     let request = DisposeRequest { names: [vec![name], also].concat(), disposition, replacement, reason };

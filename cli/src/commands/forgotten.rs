@@ -7,6 +7,7 @@ use dimout_proto::discovery::{
     ForgottenHosts, ForgottenRequest, NameAddressesRequest, discovery_client::DiscoveryClient,
 };
 
+use crate::arguments::Paging;
 use crate::output::{Answer, table};
 use crate::views::or_dash;
 use crate::{Context, client::call};
@@ -16,6 +17,8 @@ pub struct Arguments {
     /// First import the names of addresses, from a hosts file or a sheet saved as CSV
     #[arg(long, value_name = "FILE")]
     names: Option<PathBuf>,
+    #[command(flatten)]
+    paging: Paging,
 }
 
 pub fn run(arguments: Arguments, context: &Context) -> Result<Answer> {
@@ -23,7 +26,9 @@ pub fn run(arguments: Arguments, context: &Context) -> Result<Answer> {
         let request = NameAddressesRequest { names: dimout_readers::addresses::read(&path)? };
         eprintln!("Addresses named: {}", call!(context, DiscoveryClient::name_addresses, request)?.named);
     }
-    context.print(&call!(context, DiscoveryClient::forgotten, ForgottenRequest {})?, text)
+    let page = arguments.paging.page(context);
+    let forgotten = call!(context, DiscoveryClient::forgotten, ForgottenRequest { page })?;
+    context.print_page(&forgotten, (&forgotten.extent, page), text)
 }
 
 fn text(forgotten: &ForgottenHosts) -> String {

@@ -3,15 +3,21 @@
 use dimout_model::Result;
 use dimout_proto::plan::{Figures, HeadlineRequest, plan_client::PlanClient};
 
+use crate::arguments::Paging;
 use crate::output::Answer;
 use crate::views::{count, pairs};
 use crate::{Context, client::call};
 
 #[derive(clap::Args)]
-pub struct Arguments {}
+pub struct Arguments {
+    #[command(flatten)]
+    paging: Paging,
+}
 
-pub fn run(_: Arguments, context: &Context) -> Result<Answer> {
-    context.print(&call!(context, PlanClient::headline, HeadlineRequest {})?, text)
+pub fn run(Arguments { paging }: Arguments, context: &Context) -> Result<Answer> {
+    let page = paging.page(context);
+    let figures = call!(context, PlanClient::headline, HeadlineRequest { page })?;
+    context.print_page(&figures, (&figures.extent, page), text)
 }
 
 fn text(figures: &Figures) -> String {

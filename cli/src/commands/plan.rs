@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use dimout_model::Result;
 use dimout_proto::plan::{OrderRequest, Ranked, Ranking, plan_client::PlanClient};
 
+use crate::arguments::Paging;
 use crate::output::{Answer, table};
 use crate::views::{pairs, section};
 use crate::{Context, client::call};
@@ -26,18 +27,21 @@ pub struct Arguments {
     /// Open up each score into its terms
     #[arg(long)]
     explain: bool,
+    #[command(flatten)]
+    paging: Paging,
 }
 
-pub fn run(Arguments { name, from, order, weight, explain }: Arguments, context: &Context) -> Result<Answer> {
+pub fn run(Arguments { name, from, order, weight, explain, paging }: Arguments, context: &Context) -> Result<Answer> {
     let explain = explain || name.is_some();
-    let request = OrderRequest { order, weights: weight.join(","), name: name.unwrap_or_default() };
+    let page = paging.page(context);
+    let request = OrderRequest { order, weights: weight.join(","), name: name.unwrap_or_default(), page };
     let ranking = match from {
         Some(path) => {
             dimout_coordinator::plan::order_of_sheet(&path.to_string_lossy(), &super::sheet::content(&path)?, &request)?
         }
         None => call!(context, PlanClient::order, request)?,
     };
-    context.print(&ranking, |ranking| match &ranking.jobs[..] {
+    context.print_page(&ranking, (&ranking.extent, page), |ranking| match &ranking.jobs[..] {
         [] => "There are no jobs to order. Agents find them, and `dimout sheet import` adds the rest.".to_owned(),
         jobs if explain => jobs.iter().map(explained).collect::<String>() + &footnotes(ranking),
         jobs => listed(jobs, &ranking.order) + &footnotes(ranking),

@@ -3,6 +3,7 @@
 use dimout_model::Result;
 use dimout_proto::plan::{Times, TimetableRequest, plan_client::PlanClient};
 
+use crate::arguments::Paging;
 use crate::output::Answer;
 use crate::views::{or_dash, section};
 use crate::{Context, client::call};
@@ -15,11 +16,14 @@ pub struct Arguments {
     /// How many days
     #[arg(long, default_value_t = 35, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     days: u32,
+    #[command(flatten)]
+    paging: Paging,
 }
 
-pub fn run(Arguments { from, days }: Arguments, context: &Context) -> Result<Answer> {
-    let request = TimetableRequest { from: from.unwrap_or_default(), days };
-    context.print(&call!(context, PlanClient::timetable, request)?, text)
+pub fn run(Arguments { from, days, paging }: Arguments, context: &Context) -> Result<Answer> {
+    let page = paging.page(context);
+    let times = call!(context, PlanClient::timetable, TimetableRequest { from: from.unwrap_or_default(), days, page })?;
+    context.print_page(&times, (&times.extent, page), text)
 }
 
 fn text(times: &Times) -> String {

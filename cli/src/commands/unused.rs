@@ -4,15 +4,21 @@ use dimout_model::Result;
 use dimout_proto::discovery::{UnusedReport, UnusedRequest, discovery_client::DiscoveryClient};
 use dimout_proto::inventory::Dataset;
 
+use crate::arguments::Paging;
 use crate::output::Answer;
 use crate::views::{self, count, dataset, section};
 use crate::{Context, client::call};
 
 #[derive(clap::Args)]
-pub struct Arguments {}
+pub struct Arguments {
+    #[command(flatten)]
+    paging: Paging,
+}
 
-pub fn run(_: Arguments, context: &Context) -> Result<Answer> {
-    context.print(&call!(context, DiscoveryClient::unused, UnusedRequest {})?, text)
+pub fn run(Arguments { paging }: Arguments, context: &Context) -> Result<Answer> {
+    let page = paging.page(context);
+    let report = call!(context, DiscoveryClient::unused, UnusedRequest { page })?;
+    context.print_page(&report, (&report.extent, page), text)
 }
 
 fn text(report: &UnusedReport) -> String {
@@ -29,9 +35,9 @@ fn text(report: &UnusedReport) -> String {
     });
     let totals = format!(
         "Unused: {} and {}. Unknown: {}. In use: {}.",
-        count(report.unused.len() as u64, "dataset"),
-        count(report.jobs.len() as u64, "job"),
-        report.unknown.len(),
+        count(report.unused_total, "dataset"),
+        count(report.jobs_total, "job"),
+        report.unknown_total,
         report.in_use
     );
     datasets("Unused", "evidence", &report.unused)

@@ -4,6 +4,7 @@ use dimout_model::Result;
 use dimout_proto::lifecycle::{EditWaveRequest, lifecycle_client::LifecycleClient};
 use dimout_proto::plan::{AdoptWavesRequest, JobName, ProvideRequest, WavePlan, WavesRequest, plan_client::PlanClient};
 
+use crate::arguments::Paging;
 use crate::output::Answer;
 use crate::views::{or_dash, section};
 use crate::{Context, client::call};
@@ -15,6 +16,8 @@ pub struct Arguments {
     /// Why, for the audit trail
     #[arg(long, global = true, default_value = "", hide_default_value = true)]
     reason: String,
+    #[command(flatten)]
+    paging: Paging,
 }
 
 #[derive(clap::Subcommand)]
@@ -56,8 +59,11 @@ enum Action {
     Bridge { dataset: String, how: String },
 }
 
-pub fn run(Arguments { action, reason }: Arguments, context: &Context) -> Result<Answer> {
-    let list = |propose| call!(context, PlanClient::waves, WavesRequest { propose });
+pub fn run(Arguments { action, reason, paging }: Arguments, context: &Context) -> Result<Answer> {
+    // After an edit the whole plan is worked out anew, so that the edit shows.
+    let only_looks = matches!(action, None | Some(Action::List | Action::Propose { apply: false, .. }));
+    let page = paging.page(context).filter(|_| only_looks);
+    let list = |propose| call!(context, PlanClient::waves, WavesRequest { propose, page });
     let edit = |request| call!(context, LifecycleClient::edit_wave, request).and_then(|_| list(false));
     let of = |wave| EditWaveRequest { wave, reason: reason.clone(), ..EditWaveRequest::default() };
     let plan = match action.unwrap_or(Action::List) {
@@ -72,15 +78,17 @@ pub fn run(Arguments { action, reason }: Arguments, context: &Context) -> Result
         Action::Move { wave, position } => edit(EditWaveRequest { position, ..of(wave) }),
         Action::Delete { wave } => edit(EditWaveRequest { delete: true, ..of(wave) }),
         Action::Bridge { dataset, how } => call!(context, PlanClient::provide, ProvideRequest { dataset, how }),
-    };
-    context.print(&plan?, text)
+    }?;
+    context.print_page(&plan, (&plan.extent, page), text)
 }
 
 fn text(plan: &WavePlan) -> String {
     let names = |jobs: &[JobName]| jobs.iter().map(|job| job.name.as_str()).collect::<Vec<_>>().join(", ");
     let within = |job: &str, wave: &Option<String>| format!("{job} ({})", wave.as_deref().unwrap_or("no wave"));
-    let waves = (plan.waves.iter().zip(1..))
-        .map(|(wave, number)| [format!("{number}"), wave.name.clone(), or_dash(&wave.stage), names(&wave.jobs)]);
+    let waves = plan.waves.iter().zip(plan.extent.unwrap_or_default().offset + 1..).map(|(wave, number)| {
+        let more = if wave.more_jobs > 0 { format!(" and {} more", wave.more_jobs) } else { String::new() };
+        [number.to_string(), wave.name.clone(), or_dash(&wave.stage), names(&wave.jobs) + &more]
+    });
     let bridges = plan.bridges.iter().map(|one| {
         let [from, to] = [within(&one.producer, &one.producer_wave), within(&one.consumer, &one.consumer_wave)];
         [one.dataset.clone(), from, to, one.direction.clone(), or_dash(&one.provided)]

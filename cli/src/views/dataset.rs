@@ -31,6 +31,10 @@ pub fn text(detail: &DatasetDetail) -> String {
     });
     format!("{} {}\n{about}", dataset.kind, dataset.name)
         + &section("Consumers", ["who", "reads", "writes", "refused", "rhythm", "last seen", "evidence"], consumers)
+        + &match dataset.more_consumers {
+            0 => String::new(),
+            more => format!("At least {more} more. --offset and --limit give others.\n\n"),
+        }
         + &section("Jobs", ["job", "use", "known from"], jobs)
         + &section("Coverage", ["sensor", "proved by", "from", "to"], proofs)
         + &section("Gaps", ["from", "to", "reason", "state"], gaps)

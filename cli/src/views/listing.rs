@@ -48,7 +48,7 @@ fn job_row(job: &Job) -> [String; 5] {
     let names = |names: &Option<Names>| {
         let marked =
             |name: &String| if undocumented.contains(&name) { format!("{name} (undocumented)") } else { name.clone() };
-        names.as_ref().map_or_else(|| "-".to_owned(), |names| few(names.names.iter().map(marked).collect()))
+        names.as_ref().map_or_else(|| "-".to_owned(), |names| few(names.names.iter().map(marked).collect(), 0))
     };
     let name = format!("{}{}", job.name, super::job::state(job));
     [name, super::job::runs_as(job), or_dash(&job.schedule), names(&job.reads), names(&job.writes)]
@@ -56,14 +56,14 @@ fn job_row(job: &Job) -> [String; 5] {
 
 fn dataset_row(dataset: &Dataset) -> [String; 4] {
     let readers = dataset.consumers.iter().filter(|consumer| consumer.reads + consumer.refused > 0);
-    let readers =
-        few(readers.map(|reader| format!("{} ×{}", dataset::who(reader), reader.reads + reader.refused)).collect());
+    let readers = readers.map(|reader| format!("{} ×{}", dataset::who(reader), reader.reads + reader.refused));
+    let readers = few(readers.collect(), dataset.more_consumers as usize);
     [dataset.name.clone(), dataset::place(dataset), dataset.verdict.clone(), readers]
 }
 
-fn few(mut lines: Vec<String>) -> String {
-    if lines.len() > MOST_SHOWN + 1 {
-        let more = lines.split_off(MOST_SHOWN).len();
+fn few(mut lines: Vec<String>, unlisted: usize) -> String {
+    if lines.len() > MOST_SHOWN + 1 || unlisted > 0 {
+        let more = lines.split_off(MOST_SHOWN.min(lines.len())).len() + unlisted;
         lines.push(format!("and {more} more"));
     }
     lines.join("\n")

@@ -8,6 +8,8 @@ pub mod listing;
 
 use std::fmt::Display;
 
+use dimout_proto::values::{Extent, Page};
+
 /// A dash stands for what is not known.
 pub fn or_dash(value: &Option<impl Display>) -> String {
     value.as_ref().map_or_else(|| "-".to_owned(), ToString::to_string)
@@ -26,6 +28,18 @@ pub fn pairs<'a>(pairs: impl IntoIterator<Item = (&'a str, String)>) -> String {
         .map(|(name, value)| format!("  {name:<14}{}\n", value.replace('\n', &format!("\n{:16}", ""))))
         .collect::<String>()
         + "\n"
+}
+
+/// A line that says what a page leaves out and how old it is; nothing for a whole, fresh list.
+pub fn extent(extent: &Option<Extent>, page: Option<Page>) -> String {
+    let (Extent { total, offset, as_of }, limit) =
+        (extent.unwrap_or_default(), page.map_or(u32::MAX, |page| page.limit));
+    let end = total.min(offset + u64::from(limit));
+    let mut text = String::new();
+    if offset > 0 || end < total {
+        text += &format!("\nRows {} to {end} of {total}. --offset and --limit give others.", (offset + 1).min(end));
+    }
+    text + &as_of.map(|at| format!("\nWorked out at {at}. --limit 0 works it out anew.")).unwrap_or_default()
 }
 
 pub fn count(number: u64, noun: &str) -> String {

@@ -1,30 +1,49 @@
 //! Every consumer with the breadth of its reading, by which a sweeper is told.
 
-use dimout_model::{Millis, Result};
+use dimout_model::{Failure, Millis, Result};
 use dimout_proto::discovery::{ConsumerList, ConsumerSummary, ConsumersRequest};
 use foldhash::{HashMap, HashSet};
+use prost::Message;
 
 use crate::App;
 use crate::access::{Caller, Role};
+use crate::haystack::Haystack;
 use crate::inventory::Totals;
 use crate::inventory::consumers::Consumers;
+use crate::paging::cut;
 use crate::store::{Db, Id, Pick, sql};
 
 /// A sweeper reads at least so many datasets, and at least this share of all that it could.
 const SWEEP_DATASETS: usize = 5;
 const SWEEP_PERCENT: usize = 70;
 
+/// Every consumer, encoded to take little room, with the words by which it is found.
+#[derive(Default)]
+struct Everybody {
+    summaries: Vec<Vec<u8>>,
+    words: Haystack,
+}
+
 pub async fn consumers(app: &App, caller: &Caller, request: ConsumersRequest) -> Result<ConsumerList> {
     caller.operator(Role::Viewer)?;
+    let all = app.digest("consumers", request.page, everybody).await?;
+    let fitting = all.words.holding(request.search.trim())?;
+    let decoded = |place: &usize| ConsumerSummary::decode(&all.summaries[*place][..]).map_err(Failure::internal);
+    let consumers = cut(&fitting, request.page).iter().map(decoded).collect::<Result<_>>()?;
+    Ok(ConsumerList { consumers, extent: all.extent(fitting.len(), request.page) })
+}
+
+async fn everybody(app: App) -> Result<Everybody> {
     let db = &mut *app.store.read().await?;
-    let search = request.search.to_lowercase();
     let mut all = summaries(db, &Pick::All).await?;
-    all.retain(|summary| descriptions(summary).any(|text| text.to_lowercase().contains(&search)) || search.is_empty());
     drop_counters(db, &mut all).await?;
-    let total = all.len() as u64;
-    all.truncate(if request.limit == 0 { usize::MAX } else { request.limit as usize });
     mark_sweepers(db, &mut all).await?;
-    Ok(ConsumerList { consumers: all, total })
+    let mut everybody = Everybody::default();
+    for summary in all {
+        everybody.words.push(&descriptions(&summary).map(String::as_str).collect::<Vec<_>>().join("\n"));
+        everybody.summaries.push(summary.encode_to_vec());
+    }
+    Ok(everybody)
 }
 
 /// A counter moves for everybody's reads, so it would pass for a sweeper. What only it saw is shown on each dataset.

@@ -10,8 +10,9 @@ use foldhash::{HashMap, HashSet};
 
 use crate::access::{Caller, Role};
 use crate::hosts::{Directory, plain_address};
+use crate::paging::cut;
 use crate::settings::Setting;
-use crate::store::{Id, insert_many, row, sql};
+use crate::store::{Id, Pick, insert_many, row, sql};
 use crate::trail::Decision;
 use crate::{App, known, known_time};
 
@@ -25,65 +26,75 @@ pub const REVERSE_DNS: Setting = Setting {
 const LOOKUPS_PER_CALL: usize = 64;
 const LOOKUP_WAIT: Duration = Duration::from_secs(1);
 
+/// The consumers at one address.
 #[derive(Default)]
-struct Seen {
-    datasets: HashSet<Id>,
-    accesses: u64,
-    last: Millis,
+struct Stranger {
+    consumers: Vec<Id>,
     users: BTreeSet<String>,
     programs: BTreeSet<String>,
 }
 
-pub async fn forgotten(app: &App, caller: &Caller, _: ForgottenRequest) -> Result<ForgottenHosts> {
+pub async fn forgotten(
+    app: &App,
+    caller: &Caller,
+    ForgottenRequest { page }: ForgottenRequest,
+) -> Result<ForgottenHosts> {
     caller.operator(Role::Viewer)?;
+    let all = app.digest("forgotten", page, strangers).await?;
     let mut db = app.store.read().await?;
-    let directory = Directory::load(&mut db).await?;
-    let with_agents = "SELECT id FROM hosts WHERE joined IS NOT NULL AND revoked IS NULL";
-    let with_agents: HashSet<Id> = sql!(with_agents).column(&mut db).await?.into_iter().collect();
-    let clients = "SELECT c.id, c.host_id, c.client, c.account, c.program FROM consumers c
-                   LEFT JOIN consumer_notes n ON n.consumer_id = c.id WHERE c.client <> '' AND n.set_aside IS NULL";
-    let mut strangers: HashMap<Id, _> = HashMap::default();
-    for (id, server, client, user, program) in sql!(clients).all::<(Id, Id, String, String, String)>(&mut db).await? {
-        if !directory.resolve(server, &client).is_some_and(|host| host == server || with_agents.contains(&host)) {
-            strangers.insert(id, (plain_address(&client), user, program));
-        }
-    }
-    let uses = format!(
-        "SELECT e.consumer_id, n.dataset_id, MAX(e.reads + e.writes + e.refused), MAX(e.last_seen) FROM edges e
-         JOIN names n ON n.id = e.name_id WHERE {} GROUP BY e.consumer_id, n.dataset_id, n.id",
-        strangers.keys().copied().collect::<crate::store::Pick>().on("e.consumer_id")
-    );
-    let mut seen = HashMap::<&String, Seen>::default();
-    for (consumer, dataset, accesses, last) in sql!(uses).all::<(Id, Id, i64, Millis)>(&mut db).await? {
-        let (address, user, program) = &strangers[&consumer];
-        let seen = seen.entry(address).or_default();
-        seen.datasets.insert(dataset);
-        (seen.accesses, seen.last) = (seen.accesses + accesses.unsigned_abs(), seen.last.max(last));
-        seen.users.extend(known(user.clone()));
-        seen.programs.extend(known(program.clone()));
-    }
     let names: HashMap<String, String> =
         sql!("SELECT address, name FROM address_names").all(&mut db).await?.into_iter().collect();
     let may_look_up = REVERSE_DNS.text(&mut db).await? == "yes";
     drop(db);
 
-    let mut hosts: Vec<_> = (seen.into_iter())
-        .map(|(address, seen)| ForgottenHost {
-            address: address.clone(),
-            name: names.get(address).cloned(),
-            datasets: seen.datasets.len() as u64,
-            accesses: seen.accesses,
-            last_seen: known_time(seen.last),
-            users: seen.users.into_iter().collect(),
-            programs: seen.programs.into_iter().collect(),
-        })
-        .collect();
-    hosts.sort_by(|a, b| (b.datasets, b.accesses, &a.address).cmp(&(a.datasets, a.accesses, &b.address)));
+    let named = |host: &ForgottenHost| ForgottenHost { name: names.get(&host.address).cloned(), ..host.clone() };
+    let mut hosts: Vec<_> = cut(&all, page).iter().map(named).collect();
     if may_look_up {
         let nameless = hosts.iter_mut().filter(|host| host.name.is_none()).take(LOOKUPS_PER_CALL);
         futures_util::future::join_all(nameless.map(look_up)).await;
     }
-    Ok(ForgottenHosts { hosts })
+    Ok(ForgottenHosts { hosts, extent: all.extent(all.len(), page) })
+}
+
+async fn strangers(app: App) -> Result<Vec<ForgottenHost>> {
+    let db = &mut *app.store.read().await?;
+    let directory = Directory::load(db).await?;
+    let with_agents = "SELECT id FROM hosts WHERE joined IS NOT NULL AND revoked IS NULL";
+    let with_agents: HashSet<Id> = sql!(with_agents).column(db).await?.into_iter().collect();
+    let clients = "SELECT c.id, c.host_id, c.client, c.account, c.program FROM consumers c
+                   LEFT JOIN consumer_notes n ON n.consumer_id = c.id WHERE c.client <> '' AND n.set_aside IS NULL";
+    let mut strangers = HashMap::<String, Stranger>::default();
+    for (id, server, client, user, program) in sql!(clients).all::<(Id, Id, String, String, String)>(db).await? {
+        if !directory.resolve(server, &client).is_some_and(|host| host == server || with_agents.contains(&host)) {
+            let stranger = strangers.entry(plain_address(&client)).or_default();
+            stranger.consumers.push(id);
+            stranger.users.extend(known(user));
+            stranger.programs.extend(known(program));
+        }
+    }
+    let mut hosts = Vec::new();
+    for (address, Stranger { consumers, users, programs }) in strangers {
+        // Of two sensors that saw the same, the greater count.
+        let uses = format!(
+            "SELECT COUNT(DISTINCT dataset_id), CAST(COALESCE(SUM(accesses), 0) AS BIGINT), COALESCE(MAX(last), 0) FROM
+             (SELECT n.dataset_id, MAX(e.reads + e.writes + e.refused) AS accesses, MAX(e.last_seen) AS last FROM edges e
+             JOIN names n ON n.id = e.name_id WHERE {} GROUP BY e.consumer_id, e.name_id, n.dataset_id) x",
+            Pick::These(consumers).on("e.consumer_id")
+        );
+        let (datasets, accesses, last): (i64, i64, Millis) = sql!(uses).one(db).await?;
+        hosts.push(ForgottenHost {
+            address,
+            name: None,
+            datasets: datasets.unsigned_abs(),
+            accesses: accesses.unsigned_abs(),
+            last_seen: known_time(last),
+            users: users.into_iter().collect(),
+            programs: programs.into_iter().collect(),
+        });
+    }
+    hosts.retain(|host| host.datasets > 0);
+    hosts.sort_by(|a, b| (b.datasets, b.accesses, &a.address).cmp(&(a.datasets, a.accesses, &b.address)));
+    Ok(hosts)
 }
 
 async fn look_up(host: &mut ForgottenHost) {

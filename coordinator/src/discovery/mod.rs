@@ -17,10 +17,12 @@ pub use unused::unused;
 
 use dimout_model::{Failure, Result};
 use dimout_proto::discovery::*;
+use dimout_proto::inventory::Alert;
 
 use crate::App;
 use crate::access::{Caller, Role};
 use crate::inventory::jobs::{self, runs};
+use crate::paging::cut;
 use crate::settings::Setting;
 use crate::store::Pick;
 
@@ -37,8 +39,13 @@ crate::grpc::service!(discovery_server::Discovery, discovery_server::DiscoverySe
 
 pub(crate) const SETTINGS: &[Setting] = &[forgotten::REVERSE_DNS];
 
-pub async fn alerts(app: &App, caller: &Caller, _: AlertsRequest) -> Result<AlertList> {
+pub async fn alerts(app: &App, caller: &Caller, AlertsRequest { page }: AlertsRequest) -> Result<AlertList> {
     caller.operator(Role::Viewer)?;
+    let all = app.digest("alerts", page, all_alerts).await?;
+    Ok(AlertList { alerts: cut(&all, page).to_vec(), extent: all.extent(all.len(), page) })
+}
+
+async fn all_alerts(app: App) -> Result<Vec<Alert>> {
     let (db, now) = (&mut *app.store.read().await?, app.clock.now());
     let mut jobs = jobs::load(db, &Pick::All).await?;
     jobs.retain(|job| !job.housekeeping && !job.gone);
@@ -47,7 +54,7 @@ pub async fn alerts(app: &App, caller: &Caller, _: AlertsRequest) -> Result<Aler
     let of_job = |job| [runs.alerts(job, now), runs.clock_order(job, producers_of, now)].concat();
     let mut alerts: Vec<_> = jobs.iter().flat_map(of_job).collect();
     alerts.sort_by_key(|alert| std::cmp::Reverse(alert.at));
-    Ok(AlertList { alerts })
+    Ok(alerts)
 }
 
 /// These decisions can turn a verdict to `unused`, so each says why.

@@ -31,7 +31,7 @@ fn rest(total: usize, command: &str) -> Markup {
 }
 
 async fn unused(visit: Visit) -> Page {
-    let report = super::unused(&visit.app, &visit.caller, UnusedRequest {}).await?;
+    let report = super::unused(&visit.app, &visit.caller, UnusedRequest::default()).await?;
     let jobs = first(&report.jobs).iter().filter_map(|one| {
         let job = one.job.as_ref()?;
         Some(html! { td { (parts::job_link(&job.id, &job.name)) } td { (parts::text(&job.host)) } td.name { (one.outputs.join(", ")) } td.name { (one.feeds.join(", ")) } })
@@ -86,7 +86,7 @@ async fn impact(visit: Visit, Path(name): Path<String>) -> Page {
 }
 
 async fn alerts(visit: Visit) -> Page {
-    let alerts = super::alerts(&visit.app, &visit.caller, AlertsRequest {}).await?.alerts;
+    let alerts = super::alerts(&visit.app, &visit.caller, AlertsRequest::default()).await?.alerts;
     let rows = first(&alerts).iter().map(|alert| {
         html! { td { (parts::job_link(&alert.job_id, &alert.job)) } td { (parts::badge(&alert.kind)) } td { (parts::time(alert.at)) } td { (alert.message) } }
     });
@@ -104,9 +104,12 @@ struct Fields {
 }
 
 async fn consumers(visit: Visit, Query(fields): Query<Fields>) -> Page {
-    let request = ConsumersRequest { search: fields.search.clone(), limit: MOST_ROWS as u32 };
+    let request = ConsumersRequest {
+        search: fields.search.clone(),
+        page: Some(dimout_proto::values::Page { limit: MOST_ROWS as u32, offset: 0 }),
+    };
     let list = super::consumers(&visit.app, &visit.caller, request).await?;
-    let forgotten = super::forgotten(&visit.app, &visit.caller, ForgottenRequest {}).await?.hosts;
+    let forgotten = super::forgotten(&visit.app, &visit.caller, ForgottenRequest::default()).await?.hosts;
     let rows = list.consumers.iter().filter_map(|summary| {
         let consumer = summary.consumer.as_ref()?;
         Some(html! {
@@ -133,7 +136,7 @@ async fn consumers(visit: Visit, Query(fields): Query<Fields>) -> Page {
             (rest(forgotten.len(), "forgotten"))
             h2 { "Everybody" }
             (parts::search_form(&fields.search, html! {}))
-            (parts::table(&header, rows, "Nobody has been seen yet.")) (rest(list.total as usize, "consumers"))
+            (parts::table(&header, rows, "Nobody has been seen yet.")) (rest(list.extent.unwrap_or_default().total as usize, "consumers"))
         },
     )
 }

@@ -23,7 +23,7 @@ pub async fn rule(app: &App, caller: &Caller, request: RuleRequest) -> Result<Co
     }
     let consumers = summaries(&mut db, &consumers.iter().map(|(id, _)| *id).collect()).await?;
     db.commit().await?;
-    Ok(ConsumerList { total: consumers.len() as u64, consumers })
+    Ok(ConsumerList { extent: crate::paging::extent(consumers.len(), None), consumers })
 }
 
 /// Gives the action and its detail, for the audit trail.

@@ -42,6 +42,7 @@ pub struct Found {
 }
 
 const CANDIDATES_SHOWN: usize = 20;
+const ENDING_BYTES: usize = 20;
 
 /// Takes an id, a name, a path (of any file in a family, or of a job's script) or the last part
 /// of one. `job:`, `file:`, `table:`, a host's name or a database's in front narrow it.
@@ -100,6 +101,11 @@ pub async fn beneath_root(db: &mut Db, path: &str) -> Result<Option<String>> {
     Ok(fitting.next().filter(|_| fitting.next().is_none()))
 }
 
+/// What `datasets.ending` holds for this name. That of a name's last part is the start of it.
+pub(super) fn ending(name: &str) -> Vec<u8> {
+    name.bytes().rev().take(ENDING_BYTES).map(|byte| byte.to_ascii_lowercase()).collect()
+}
+
 /// Tries the exact ways of naming before the loose ones, and stops at the first that finds any.
 async fn search(db: &mut Db, name: &str, sorts: &[Sort]) -> Result<Vec<Found>> {
     if name.is_empty() {
@@ -111,17 +117,22 @@ async fn search(db: &mut Db, name: &str, sorts: &[Sort]) -> Result<Vec<Found>> {
     let id = name.parse::<Id>().unwrap_or(Id(-1)).0;
     let exact = format!("(x.id = {id} OR x.name = $1 OR x.name = lower($1) OR x.name = $2)");
     let tail = "(lower(x.name) = lower($2) OR lower(substr(x.name, length(x.name) - length($2))) IN ('/' || lower($2), '.' || lower($2), '\\' || lower($2)) OR x.name = $1)";
-    for (condition, first) in [(&*exact, name), (tail, name), (&*exact, file_name)] {
+    // No UTF-8 holds the byte 255.
+    let (least, most) = (ending(&folded), [ending(&folded), vec![255]].concat());
+    let ends_so = format!("x.ending >= $3 AND x.ending <= $4 AND {tail}");
+    let exactly = format!("{exact} AND $3 <= $4");
+    let ways = [(&*exact, &exactly, name), (tail, &ends_so, name), (&*exact, &exactly, file_name)];
+    for (condition, of_dataset, first) in ways {
         let query = format!(
             "SELECT x.id, 'job', x.name, x.host_id, COALESCE(h.name, ''), x.account, x.gone
              FROM jobs x LEFT JOIN hosts h ON h.id = x.host_id WHERE {condition}
              UNION ALL SELECT x.id, x.kind, x.name, x.host_id, COALESCE(h.name, x.place), x.db, NULL
-             FROM datasets x LEFT JOIN hosts h ON h.id = x.host_id WHERE {condition}
+             FROM datasets x LEFT JOIN hosts h ON h.id = x.host_id WHERE {of_dataset}
              UNION ALL SELECT x.id, 'host', x.name, x.id, '', '', NULL FROM hosts x WHERE {condition}
              ORDER BY 2, 3, 5, 1"
         );
         type Row = (Id, String, String, Id, String, String, Option<i64>);
-        let rows: Vec<Row> = sql!(query, first, &folded).all(db).await?;
+        let rows: Vec<Row> = sql!(query, first, &folded, least.clone(), most.clone()).all(db).await?;
         let found = rows.into_iter().filter_map(|(id, word, found_name, host, host_name, within, gone)| {
             // A path's last part picks out a job, which is named for its script, and nothing else.
             let sort = *sorts.iter().find(|sort| sort.word() == word && (first == name || **sort == Sort::Job))?;

@@ -1,7 +1,9 @@
 //! `inventory` and `scan`: jobs, datasets, the files read and their problems.
 
-use dimout_model::Result;
-use dimout_proto::inventory::{ListRequest, Listing, Problem, Source, Totals};
+use dimout_model::{Failure, Result};
+use dimout_proto::inventory::{Dataset, Job, ListRequest, Listing, Problem, Source, Totals};
+use foldhash::HashMap;
+use futures_util::{Stream, StreamExt, stream};
 
 use super::datasets::{self, Depth};
 use super::{Sort, find, jobs};
@@ -9,61 +11,137 @@ use crate::access::{Caller, Role};
 use crate::store::{Db, Id, Pick, sql};
 use crate::{App, known};
 
+/// Jobs or datasets in one piece of an export.
+const PIECE: usize = 2000;
+/// Of each dataset in a listing that has a limit.
+const MOST_CONSUMERS: usize = 20;
+
 pub async fn list(app: &App, caller: &Caller, request: ListRequest) -> Result<Listing> {
     caller.operator(Role::Viewer)?;
     let db = &mut *app.store.read().await?;
+    let (job_ids, dataset_ids, rest) = choose(app, db, &request).await?;
+    let most = (request.limit > 0).then_some(MOST_CONSUMERS);
+    let (jobs, datasets) = (these_jobs(db, &job_ids).await?, these_datasets(app, db, &dataset_ids, most).await?);
+    Ok(Listing { jobs, datasets, ..rest })
+}
+
+/// What [`list`] gives, with every consumer, a piece at a time: the jobs, the datasets, then the rest.
+pub async fn pieces(
+    app: &App,
+    caller: &Caller,
+    request: ListRequest,
+) -> Result<impl Stream<Item = Result<Listing>> + Send + use<>> {
+    caller.operator(Role::Viewer)?;
+    let (jobs, datasets, rest) = choose(app, &mut *app.store.read().await?, &request).await?;
+    let jobs = jobs.chunks(PIECE).map(|ids| (ids.to_vec(), Vec::new()));
+    let parts: Vec<_> = jobs.chain(datasets.chunks(PIECE).map(|ids| (Vec::new(), ids.to_vec()))).collect();
+    let app = app.clone();
+    let pieces = stream::iter(parts).then(move |(jobs, datasets): (Vec<Id>, Vec<Id>)| {
+        let app = app.clone();
+        async move {
+            let db = &mut *app.store.read().await?;
+            let (jobs, datasets) = (these_jobs(db, &jobs).await?, these_datasets(&app, db, &datasets, None).await?);
+            Ok(Listing { jobs, datasets, ..Listing::default() })
+        }
+    });
+    Ok(pieces.chain(stream::iter([Ok(rest)])))
+}
+
+/// The first `limit` datasets, by name, of those whose names hold `text`, and how many do.
+pub async fn search_datasets(app: &App, db: &mut Db, text: &str, limit: u32) -> Result<(Vec<Id>, u64)> {
+    let request = ListRequest { search: text.into(), limit, ..ListRequest::default() };
+    app.dataset_index.page(db, &Filter::new(&request, Pick::All)?).await
+}
+
+/// The jobs and the datasets that are asked for, in order, and the rest of the listing.
+async fn choose(app: &App, db: &mut Db, request: &ListRequest) -> Result<(Vec<Id>, Vec<Id>, Listing)> {
     let hosts = match request.host.as_str() {
         "" => Pick::All,
         name => Pick::one(find(db, name, &[Sort::Host]).await?.id),
     };
-    let filter = Filter::new(&request, hosts);
+    let filter = Filter::new(request, hosts)?;
     let wanted = |part| request.only.is_empty() || request.only == part;
-    let shown = if request.all { "1 = 1" } else { "housekeeping = 0 AND gone IS NULL" };
-
-    let mut listing = Listing::default();
+    let (mut jobs, mut datasets, mut rest, mut totals) =
+        (Vec::new(), Vec::new(), Listing::default(), Totals::default());
     if wanted("jobs") {
-        let pick = filter.page(db, "jobs", shown).await?;
-        let jobs = jobs::load(db, &pick).await?;
-        let jobs = jobs.iter().filter(|job| request.all || !(job.housekeeping || job.gone));
-        listing.jobs = jobs.map(jobs::Job::reply).collect();
+        (jobs, totals.jobs, totals.hidden_jobs) = filter.jobs(db, request.all).await?;
     }
     if wanted("datasets") {
-        let pick = filter.page(db, "datasets", "1 = 1").await?;
-        let datasets = datasets::load(db, &pick, Depth::Totals, app.clock.now()).await?;
-        listing.datasets = datasets.list.iter().map(|dataset| datasets.reply(dataset, Depth::Totals)).collect();
+        (datasets, totals.datasets) = app.dataset_index.page(db, &filter).await?;
     }
     if wanted("problems") {
-        listing.sources = sources(db, &filter).await?;
-        listing.problems = problems(db, &filter).await?;
+        (rest.sources, rest.problems) = (sources(db, &filter).await?, problems(db, &filter).await?);
+        let count = format!("SELECT COUNT(*) FROM problems WHERE {}", filter.on("path"));
+        totals.problems = sql!(count, &filter.pattern).one::<(i64,)>(db).await?.0.unsigned_abs();
     }
-    let jobs = filter.count(db, "jobs", "name", shown).await?;
-    listing.totals = Some(Totals {
-        jobs,
-        hidden_jobs: filter.count(db, "jobs", "name", "1 = 1").await?.saturating_sub(jobs),
-        datasets: filter.count(db, "datasets", "name", "1 = 1").await?,
-        problems: filter.count(db, "problems", "path", "1 = 1").await?,
-    });
-    Ok(listing)
+    Ok((jobs, datasets, Listing { totals: Some(totals), ..rest }))
 }
 
-struct Filter {
-    hosts: Pick,
-    /// For LIKE.
+async fn these_jobs(db: &mut Db, ids: &[Id]) -> Result<Vec<Job>> {
+    if ids.is_empty() {
+        return Ok(Vec::new());
+    }
+    let jobs = jobs::load(db, &Pick::These(ids.to_vec())).await?;
+    let jobs: HashMap<_, _> = jobs.iter().map(|job| (job.id, job)).collect();
+    Ok(ids.iter().filter_map(|id| Some(jobs.get(id)?.reply())).collect())
+}
+
+async fn these_datasets(app: &App, db: &mut Db, ids: &[Id], most_consumers: Option<usize>) -> Result<Vec<Dataset>> {
+    if ids.is_empty() {
+        return Ok(Vec::new());
+    }
+    let (pick, now) = (Pick::These(ids.to_vec()), app.clock.now());
+    let all = match most_consumers {
+        Some(most) => datasets::glance(db, &pick, Depth::Totals, now, most).await?,
+        None => datasets::load(db, &pick, Depth::Totals, now).await?,
+    };
+    let by_id: HashMap<_, _> = all.list.iter().map(|dataset| (dataset.id, dataset)).collect();
+    Ok(ids.iter().filter_map(|id| Some(all.reply(by_id.get(id)?, Depth::Totals))).collect())
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Key {
+    Name,
+    Host,
+    Kind,
+}
+
+pub(super) struct Filter {
+    pub hosts: Pick,
+    pub kind: String,
+    pub text: String,
+    /// `text`, for LIKE.
     pattern: String,
-    limit: i64,
-    offset: i64,
+    pub key: Key,
+    pub descending: bool,
+    pub limit: i64,
+    pub offset: i64,
 }
 
 impl Filter {
-    fn new(request: &ListRequest, hosts: Pick) -> Self {
-        let text = request.search.trim().replace('!', "!!").replace('%', "!%").replace('_', "!_");
-        let limit = if request.limit == 0 { i64::MAX } else { request.limit.into() };
-        Self { hosts, pattern: format!("%{text}%"), limit, offset: request.offset.into() }
+    fn new(request: &ListRequest, hosts: Pick) -> Result<Self> {
+        let key = match request.sort.as_str() {
+            "" | "name" => Key::Name,
+            "host" => Key::Host,
+            "kind" => Key::Kind,
+            other => return Err(Failure::invalid(format!("cannot sort by \"{other}\"")).hint("use name, host or kind")),
+        };
+        let text = request.search.trim().to_owned();
+        Ok(Self {
+            hosts,
+            kind: request.kind.trim().to_lowercase(),
+            pattern: format!("%{}%", text.replace('!', "!!").replace('%', "!%").replace('_', "!_")),
+            text,
+            key,
+            descending: request.descending,
+            limit: if request.limit == 0 { i64::MAX } else { request.limit.into() },
+            offset: request.offset.into(),
+        })
     }
 
     /// Takes the pattern as `$1`.
     fn on(&self, column: &str) -> String {
-        let search = if self.pattern == "%%" {
+        let search = if self.text.is_empty() {
             "$1 <> ''".to_owned()
         } else {
             format!("lower({column}) LIKE lower($1) ESCAPE '!'")
@@ -71,20 +149,21 @@ impl Filter {
         format!("{} AND {search}", self.hosts.on("host_id"))
     }
 
-    async fn count(&self, db: &mut Db, table: &str, column: &str, shown: &str) -> Result<u64> {
-        let query = format!("SELECT COUNT(*) FROM {table} WHERE {} AND {shown}", self.on(column));
-        Ok(sql!(query, &self.pattern).one::<(i64,)>(db).await?.0.unsigned_abs())
-    }
-
-    async fn page(&self, db: &mut Db, table: &str, shown: &str) -> Result<Pick> {
-        if matches!(self, Self { hosts: Pick::All, limit: i64::MAX, offset: 0, pattern } if pattern == "%%") {
-            return Ok(Pick::All);
-        }
-        let query = format!(
-            "SELECT id FROM {table} WHERE {} AND {shown} ORDER BY name, id LIMIT $2 OFFSET $3",
-            self.on("name")
-        );
-        Ok(Pick::These(sql!(query, &self.pattern, self.limit, self.offset).column::<Id>(db).await?))
+    /// The page, how many fit, and how many more would with `all`.
+    async fn jobs(&self, db: &mut Db, all: bool) -> Result<(Vec<Id>, u64, u64)> {
+        let shown = if all { "1 = 1" } else { "housekeeping = 0 AND gone IS NULL" };
+        let fitting = format!("FROM jobs j WHERE {} AND ($2 = '' OR kind = $2)", self.on("j.name"));
+        let way = if self.descending { "DESC" } else { "ASC" };
+        let first = match self.key {
+            Key::Name => String::new(),
+            Key::Host => format!("(SELECT h.name FROM hosts h WHERE h.id = j.host_id) {way},"),
+            Key::Kind => format!("kind {way},"),
+        };
+        let page = format!("SELECT id {fitting} AND {shown} ORDER BY {first} name {way}, id {way} LIMIT $3 OFFSET $4");
+        let page = sql!(page, &self.pattern, &self.kind, self.limit, self.offset).column(db).await?;
+        let counts = format!("SELECT COUNT(CASE WHEN {shown} THEN 1 END), COUNT(*) {fitting}");
+        let (shown, all): (i64, i64) = sql!(counts, &self.pattern, &self.kind).one(db).await?;
+        Ok((page, shown.unsigned_abs(), all.abs_diff(shown)))
     }
 }
 

@@ -8,6 +8,7 @@ pub mod jobs;
 pub(crate) mod pages;
 
 mod find;
+mod index;
 mod listing;
 mod mapping;
 mod pattern;
@@ -17,8 +18,9 @@ mod tracing_jobs;
 
 pub use facts::set;
 pub use find::{Found, Sort, beneath_root, find};
+pub(crate) use index::DatasetIndex;
 pub use jobs::Use;
-pub use listing::list;
+pub use listing::{list, pieces, search_datasets};
 pub use mapping::map_names;
 pub(crate) use mapping::{Name, add_names, forget_unused_names, remap_names_of_other_hosts, scope_key};
 pub use show::show;
@@ -31,15 +33,26 @@ use std::time::Duration;
 use dimout_model::clock::HOUR;
 use dimout_model::{Failure, duration};
 use dimout_proto::inventory::*;
+use dimout_proto::status::from_failure;
 use dimout_rules::verdict::LEAST_SILENCE;
+use futures_util::{StreamExt, TryStreamExt, stream::BoxStream};
+use tonic::{Request, Response, Status};
 
-use crate::App;
 use crate::settings::Setting;
+use crate::{App, grpc};
 
-crate::grpc::service!(inventory_server::Inventory, inventory_server::InventoryServer {
+grpc::service!(inventory_server::Inventory, inventory_server::InventoryServer {
     list(ListRequest) -> Listing = list,
     show(ShowRequest) -> Shown = show,
     set(SetRequest) -> SetReply = set,
+} {
+    type ExportStream = BoxStream<'static, Result<Listing, Status>>;
+
+    async fn export(&self, request: Request<ListRequest>) -> Result<Response<Self::ExportStream>, Status> {
+        let caller = grpc::caller(&self.0, grpc::certificate(&request).as_deref()).await?;
+        let pieces = pieces(&self.0, &caller, request.into_inner()).await.map_err(from_failure)?;
+        Ok(Response::new(pieces.map_err(from_failure).boxed()))
+    }
 });
 
 pub(crate) const SETTINGS: &[Setting] = &[SILENCE, RESTART];
@@ -69,5 +82,8 @@ const RESTART: Setting =
 pub(crate) fn start_tasks(app: &App) {
     let period = Duration::from_secs(60);
     app.keep_running("mapping names", period, |app| async move { map_names(&app).await });
+    app.keep_running("indexing datasets", period, |app| async move {
+        app.dataset_index.catch_up(&mut *app.store.read().await?).await
+    });
     app.keep_running("tracing jobs", period, |app| async move { trace_jobs(&app).await });
 }

@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 
 use dimout_model::{Failure, Millis, Result};
 use dimout_proto::inventory::*;
+use dimout_proto::values::Page;
 use dimout_rules::rhythm::date_of;
 
 use super::datasets::{self, Depth};
 use super::{Sort, facts, find, jobs};
 use crate::access::{Caller, Role};
 use crate::store::{Db, Id, Pick, sql};
-use crate::{App, known};
+use crate::{App, known, paging};
 
 pub async fn show(app: &App, caller: &Caller, request: ShowRequest) -> Result<Shown> {
     caller.operator(Role::Viewer)?;
@@ -18,7 +19,7 @@ pub async fn show(app: &App, caller: &Caller, request: ShowRequest) -> Result<Sh
     let found = find(db, &request.name, Sort::JOB_OR_DATASET).await?;
     Ok(match found.sort {
         Sort::Job => Shown { job: Some(job(db, found.id, now).await?), dataset: None },
-        _ => Shown { job: None, dataset: Some(dataset(db, found.id, now).await?) },
+        _ => Shown { job: None, dataset: Some(dataset(db, found.id, request.page, now).await?) },
     })
 }
 
@@ -58,8 +59,14 @@ async fn job(db: &mut Db, id: Id, now: Millis) -> Result<JobDetail> {
     })
 }
 
-async fn dataset(db: &mut Db, id: Id, now: Millis) -> Result<DatasetDetail> {
-    let datasets = datasets::load(db, &Pick::one(id), Depth::Hours, now).await?;
+async fn dataset(db: &mut Db, id: Id, page: Option<Page>, now: Millis) -> Result<DatasetDetail> {
+    let pick = Pick::one(id);
+    let datasets = match page {
+        Some(page) => {
+            datasets::glance(db, &pick, Depth::Hours, now, page.offset as usize + page.limit as usize).await?
+        }
+        None => datasets::load(db, &pick, Depth::Hours, now).await?,
+    };
     let dataset = datasets.list.first().ok_or_else(vanished)?;
 
     let naming = "SELECT d.job_id FROM names n JOIN declared d ON d.name_id = n.id WHERE n.dataset_id = $1";
@@ -72,11 +79,11 @@ async fn dataset(db: &mut Db, id: Id, now: Millis) -> Result<DatasetDetail> {
     let ties = ties.collect();
 
     let mut days = BTreeMap::<_, Day>::new();
-    for (hour, totals) in dataset.usage.iter().filter(|usage| usage.counts).flat_map(|usage| &usage.hours) {
-        let date = date_of(*hour, &datasets.policy.zone);
+    for (hour, (reads, writes)) in datasets.hours(db, dataset).await? {
+        let date = date_of(hour, &datasets.policy.zone);
         let day = days.entry(date).or_insert_with(|| Day { date: date.to_string(), reads: 0, writes: 0 });
-        day.reads += totals.reads;
-        day.writes += totals.writes;
+        day.reads += reads;
+        day.writes += writes;
     }
     let mut proofs = BTreeMap::<_, Proof>::new();
     for stretch in datasets.watching.bearing_on(dataset, &datasets.passes).into_iter().filter(|one| one.watched) {
@@ -86,13 +93,18 @@ async fn dataset(db: &mut Db, id: Id, now: Millis) -> Result<DatasetDetail> {
         (proof.from, proof.to) = (proof.from.min(from), proof.to.max(to));
     }
 
-    let seen_as = "SELECT n.name FROM names n JOIN edges e ON e.name_id = n.id WHERE n.dataset_id = $1
-                   GROUP BY n.name ORDER BY MAX(e.last_seen) DESC LIMIT 20";
+    // The inner limit keeps the store from working out each `last` twice.
+    let seen_as =
+        "SELECT name FROM (SELECT n.name, (SELECT MAX(e.last_seen) FROM edges e WHERE e.name_id = n.id) AS last
+                   FROM names n WHERE n.dataset_id = $1 LIMIT 1000000000) x WHERE last IS NOT NULL
+                   GROUP BY name ORDER BY MAX(last) DESC LIMIT 20";
     let seen_as = sql!(seen_as, id).column::<Vec<u8>>(db).await?;
     let mentions = "SELECT DISTINCT m.path, m.line FROM names n JOIN mentions m ON m.name_id = n.id WHERE n.dataset_id = $1 ORDER BY 1, 2";
     let mentions = sql!(mentions, id).all::<(String, i64)>(db).await?;
+    let mut reply = datasets.reply(dataset, Depth::Hours);
+    reply.consumers = paging::cut(&reply.consumers, page).to_vec();
     Ok(DatasetDetail {
-        dataset: Some(datasets.reply(dataset, Depth::Hours)),
+        dataset: Some(reply),
         jobs: ties,
         seen_as: seen_as.iter().map(|name| String::from_utf8_lossy(name).into_owned()).collect(),
         days: days.into_values().collect(),

@@ -22,22 +22,46 @@ const HOURS_PER_PASS: usize = 200;
 const SEES_PROCESSES: &str = "'fanotify', 'notify', 'atime', 'counter'";
 
 pub async fn trace_again(db: &mut Db, hours: HashSet<Millis>) -> Result<()> {
-    let rows = hours.into_iter().map(|hour| row![hour]).collect();
-    insert_many(db, "hours_to_trace", "ON CONFLICT DO NOTHING", rows).await.map(drop)
+    let rows = hours.into_iter().map(|hour| row![hour, Id::random()]).collect();
+    let again = "ON CONFLICT (hour) DO UPDATE SET asked = excluded.asked";
+    insert_many(db, "hours_to_trace", again, rows).await.map(drop)
 }
 
+/// Works each hour out on a reading connection, and holds the writer only for what has changed.
 pub async fn trace_jobs(app: &App) -> Result<()> {
-    let waiting = format!("SELECT hour FROM hours_to_trace ORDER BY hour DESC LIMIT {HOURS_PER_PASS}");
+    let waiting = format!("SELECT hour, asked FROM hours_to_trace ORDER BY hour DESC LIMIT {HOURS_PER_PASS}");
     loop {
-        let hours: Vec<Millis> = sql!(waiting.clone()).column(&mut *app.store.read().await?).await?;
+        let mut db = app.store.read().await?;
+        let hours: Vec<(Millis, Id)> = sql!(waiting.clone()).all(&mut db).await?;
         if hours.is_empty() {
             return Ok(());
         }
-        let mut db = app.store.write().await?;
         let directory = Directory::load(&mut db).await?;
-        for &hour in &hours {
-            sql!("DELETE FROM hours_to_trace WHERE hour = $1", hour).run(&mut db).await?;
-            trace_hour(&mut db, &directory, hour).await?;
+        let mut changes = Vec::new();
+        for &(hour, _) in &hours {
+            let traces = trace_hour(&mut db, &directory, hour).await?;
+            let stored = sql!("SELECT name_id, consumer_id, hour, job_id FROM traces WHERE hour = $1", hour);
+            let stored: HashSet<Trace> = stored.all(&mut db).await?.into_iter().collect();
+            let traces = traces.as_ref().unwrap_or(&stored);
+            changes.push(
+                [traces.difference(&stored), stored.difference(traces)].map(|one| one.copied().collect::<Vec<_>>()),
+            );
+        }
+        drop(db);
+
+        let mut db = app.store.write().await?;
+        for (&(hour, asked), [added, removed]) in hours.iter().zip(changes) {
+            // With no row left, another coordinator has traced it meanwhile, and from later findings.
+            if sql!("UPDATE hours_to_trace SET hour = hour WHERE hour = $1", hour).run(&mut db).await? == 0 {
+                continue;
+            }
+            for (name, consumer, hour, job) in removed {
+                let delete = "DELETE FROM traces WHERE name_id = $1 AND consumer_id = $2 AND hour = $3 AND job_id = $4";
+                sql!(delete, name, consumer, hour, job).run(&mut db).await?;
+            }
+            let added = added.into_iter().map(|(name, consumer, hour, job)| row![name, consumer, hour, job]);
+            insert_many(&mut db, "traces", "ON CONFLICT DO NOTHING", added.collect()).await?;
+            sql!("DELETE FROM hours_to_trace WHERE hour = $1 AND asked = $2", hour, asked).run(&mut db).await?;
         }
         db.commit().await?;
         if hours.len() < HOURS_PER_PASS {
@@ -45,6 +69,9 @@ pub async fn trace_jobs(app: &App) -> Result<()> {
         }
     }
 }
+
+/// Name, consumer, hour and job.
+type Trace = (Id, Id, Millis, Id);
 
 /// A job's run or connection. `job` is none for a connection that no job made.
 struct Activity {
@@ -62,28 +89,28 @@ struct Hour {
     accounts: HashMap<Id, String>,
 }
 
-async fn trace_hour(db: &mut Db, directory: &Directory, hour: Millis) -> Result<()> {
+/// None where nothing is known of the hour to trace by.
+async fn trace_hour(db: &mut Db, directory: &Directory, hour: Millis) -> Result<Option<HashSet<Trace>>> {
     let known = Hour::load(db, directory, Span { from: hour, to: hour + HOUR }.widened(SLACK)).await?;
     if known.runs.is_empty() && known.connections.is_empty() {
-        return Ok(());
+        return Ok(None);
     }
     let query = format!(
         "SELECT a.name_id, n.dataset_id, a.consumer_id, c.host_id, c.client, c.account, a.first_seen, a.last_seen, a.writes
          FROM accesses a JOIN consumers c ON c.id = a.consumer_id JOIN names n ON n.id = a.name_id
          WHERE a.hour = $1 AND c.key_id = 0 AND (c.client <> '' OR a.sensor NOT IN ({SEES_PROCESSES}))"
     );
-    let mut traces = Vec::new();
+    let mut traces = HashSet::default();
     for row in sql!(query, hour).all::<(Id, Id, Id, Id, String, String, Millis, Millis, i64)>(db).await? {
         let (name, dataset, consumer, server, client, account, first, last, writes) = row;
         let Some(client) = directory.resolve(server, &client) else { continue };
         // Both ends of the hour's accesses must be accounted for, or somebody else shares the account.
         let job_at = |at| known.job_at(at, client, server, dataset, writes > 0, &account);
         if let [Some(first), Some(last)] = [first, last].map(job_at) {
-            traces.extend([first, last].map(|job| row![name, consumer, hour, job]));
+            traces.extend([first, last].map(|job| (name, consumer, hour, job)));
         }
     }
-    sql!("DELETE FROM traces WHERE hour = $1", hour).run(db).await?;
-    insert_many(db, "traces", "ON CONFLICT DO NOTHING", traces).await.map(drop)
+    Ok(Some(traces))
 }
 
 impl Hour {

@@ -33,6 +33,7 @@ pub fn report(estate: &Estate, grouping: &Grouping, provided: &HashMap<Id, Strin
         moving().for_each(|job| turns[*job] = turn);
         let stage = moving().map(|job| entries[*job].life.stage()).min().map(|stage| stage.to_string());
         plan.waves.push(Wave {
+            more_jobs: 0,
             name: name.clone(),
             jobs: jobs.iter().map(|job| entries[*job].name()).collect(),
             stage,

@@ -8,10 +8,18 @@ use dimout_proto::plan::{Count, Figures, HeadlineRequest};
 use super::estate::{self, Entry};
 use crate::App;
 use crate::access::{Caller, Role};
+use crate::paging::cut;
 use crate::store::sql;
 
-pub async fn headline(app: &App, caller: &Caller, _: HeadlineRequest) -> Result<Figures> {
+pub async fn headline(app: &App, caller: &Caller, HeadlineRequest { page }: HeadlineRequest) -> Result<Figures> {
     caller.operator(Role::Viewer)?;
+    let all = app.digest("headline", page, figures).await?;
+    let kept = &all.personal_data_without_retention;
+    let extent = all.extent(kept.len(), page);
+    Ok(Figures { personal_data_without_retention: cut(kept, page).to_vec(), extent, ..all.clone() })
+}
+
+async fn figures(app: App) -> Result<Figures> {
     let db = &mut *app.store.read().await?;
     let entries = estate::entries(db).await?;
     let datasets = "SELECT d.name FROM facts f JOIN datasets d ON d.id = f.subject_id
@@ -42,6 +50,7 @@ pub async fn headline(app: &App, caller: &Caller, _: HeadlineRequest) -> Result<
             .chain(datasets)
             .collect(),
         personal_data_unknown: with("personal_data", None),
+        extent: None,
     })
 }
 

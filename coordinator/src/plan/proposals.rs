@@ -9,6 +9,7 @@ use super::lifecycle::{Disposition, Stage};
 use crate::App;
 use crate::access::{Caller, Role};
 use crate::inventory::jobs::runs::{self, Runs};
+use crate::paging::cut;
 use crate::store::{Id, Pick};
 
 struct Suggestion {
@@ -18,8 +19,21 @@ struct Suggestion {
     evidence: Vec<String>,
 }
 
-pub async fn proposals(app: &App, caller: &Caller, _: ProposalsRequest) -> Result<ProposalList> {
+pub async fn proposals(
+    app: &App,
+    caller: &Caller,
+    ProposalsRequest { page }: ProposalsRequest,
+) -> Result<ProposalList> {
     caller.operator(Role::Viewer)?;
+    let all = app.digest("proposals", page, propose).await?;
+    Ok(ProposalList {
+        proposals: cut(&all.proposals, page).to_vec(),
+        ownerless: cut(&all.ownerless, page).to_vec(),
+        extent: all.extent(all.proposals.len().max(all.ownerless.len()), page),
+    })
+}
+
+async fn propose(app: App) -> Result<ProposalList> {
     let (db, now) = (&mut *app.store.read().await?, app.clock.now());
     let (estate, runs) = (Estate::load(db, now).await?, runs::load(db, &Pick::All, now).await?);
     let (entries, twins) = (&estate.entries, twins(&estate));
@@ -57,7 +71,7 @@ pub async fn proposals(app: &App, caller: &Caller, _: ProposalsRequest) -> Resul
         let (id, name) = (entry.job.id.to_string(), entry.job.name.clone());
         proposals.push(Proposal { id, name, disposition: disposition.to_string(), into, evidence });
     }
-    Ok(ProposalList { proposals, ownerless: entries.iter().filter_map(ownerless).collect() })
+    Ok(ProposalList { proposals, ownerless: entries.iter().filter_map(ownerless).collect(), extent: None })
 }
 
 /// Never against a person's word that it is critical or has consumers, nor against a reader seen.

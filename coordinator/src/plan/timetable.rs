@@ -4,6 +4,7 @@ use dimout_model::clock::timestamp;
 use dimout_model::schedule::Schedule;
 use dimout_model::{Failure, Millis, Result, duration};
 use dimout_proto::plan::{Day, Slot, Times, TimetableRequest};
+use dimout_proto::values::Page;
 use dimout_rules::rhythm::{date_of, end_of_closing, is_working_day};
 use dimout_rules::{coverage::Span, windows::Calendar};
 use foldhash::HashMap;
@@ -13,6 +14,7 @@ use jiff::{ToSpan, tz::TimeZone};
 use super::estate::{self, Entry};
 use crate::access::{Caller, Role};
 use crate::inventory::jobs::runs;
+use crate::paging::cut;
 use crate::store::Pick;
 use crate::{App, calendar, settings};
 
@@ -29,18 +31,30 @@ struct Firings {
 
 pub async fn timetable(app: &App, caller: &Caller, request: TimetableRequest) -> Result<Times> {
     caller.operator(Role::Viewer)?;
+    let (page, days) = (request.page, if request.days == 0 { USUAL_DAYS } else { request.days });
+    let key = format!("timetable {days} {}", request.from);
+    let all = app.digest(&key, page, move |app| times(app, request.from, days)).await?;
+    let first = page.map(|page| Page { offset: 0, ..page });
+    let day = |day: &Day| Day { rare: cut(&day.rare, first).to_vec(), ..day.clone() };
+    Ok(Times {
+        zone: all.zone.clone(),
+        days: all.days.iter().map(day).collect(),
+        jobs: cut(&all.jobs, page).to_vec(),
+        extent: all.extent(all.jobs.len(), page),
+    })
+}
+
+async fn times(app: App, from: String, count: u32) -> Result<Times> {
     let (db, now) = (&mut *app.store.read().await?, app.clock.now());
     let zone = settings::zone(db).await?;
-    let first = match request.from.trim() {
+    let first = match from.trim() {
         "" => date_of(now, &zone),
         from => (from.parse().ok().filter(|date: &Date| (1970..9000).contains(&date.year())))
             .ok_or_else(|| Failure::invalid(format!("\"{from}\" is not a date")).hint("write it like 2027-03-31"))?,
     };
-    let count = match request.days {
-        0 => USUAL_DAYS,
-        days @ ..=MOST_DAYS => days,
-        _ => return Err(Failure::invalid(format!("a timetable spans at most {MOST_DAYS} days"))),
-    };
+    if count > MOST_DAYS {
+        return Err(Failure::invalid(format!("a timetable spans at most {MOST_DAYS} days")));
+    }
     let dates = || first.series(1.day());
     let midnights = dates().take(count as usize + 1).map(|date| zone.to_timestamp(date.at(0, 0, 0, 0)));
     let midnights = midnights.map(|at| Ok(at.map_err(Failure::invalid)?.as_millisecond()));
@@ -81,7 +95,7 @@ pub async fn timetable(app: &App, caller: &Caller, request: TimetableRequest) ->
         });
     }
     jobs.sort_by_key(|slot| (slot.first.is_none(), slot.first));
-    Ok(Times { zone: zone.iana_name().unwrap_or("UTC").into(), days, jobs })
+    Ok(Times { zone: zone.iana_name().unwrap_or("UTC").into(), days, jobs, extent: None })
 }
 
 /// Those of its definitions or, for want of any, the one that a person has stated.

@@ -1,7 +1,8 @@
 //! The waves as they are or as dimout would propose them, and the adopting of a proposal.
 
 use dimout_model::{Code, Failure, Result};
-use dimout_proto::plan::{AdoptWavesRequest, ProvideRequest, WavePlan, WavesRequest};
+use dimout_proto::plan::{self, AdoptWavesRequest, ProvideRequest, WavePlan, WavesRequest};
+use dimout_proto::values::Page;
 use dimout_rules::waves::{commonest, propose};
 use foldhash::{HashMap, HashSet};
 
@@ -10,18 +11,39 @@ use super::estate::Estate;
 use super::lifecycle::{self, Stage, Wave};
 use crate::App;
 use crate::access::{Caller, Role};
+use crate::paging::cut;
 use crate::store::{Db, Id, sql};
 use crate::trail::Decision;
 
-pub async fn waves(app: &App, caller: &Caller, request: WavesRequest) -> Result<WavePlan> {
+pub async fn waves(app: &App, caller: &Caller, WavesRequest { propose, page }: WavesRequest) -> Result<WavePlan> {
     caller.operator(Role::Viewer)?;
+    let all = app.digest(&format!("waves {propose}"), page, move |app| whole_plan(app, propose)).await?;
+    let first_jobs = page.map(|page| Page { offset: 0, ..page });
+    let wave = |wave: &plan::Wave| {
+        let jobs = cut(&wave.jobs, first_jobs).to_vec();
+        let more_jobs = (wave.jobs.len() - jobs.len()) as u64;
+        plan::Wave { name: wave.name.clone(), stage: wave.stage.clone(), jobs, more_jobs }
+    };
+    let lengths = [all.waves.len(), all.unplaced.len(), all.bridges.len(), all.records.len(), all.warnings.len()];
+    Ok(WavePlan {
+        proposed: propose,
+        waves: cut(&all.waves, page).iter().map(wave).collect(),
+        unplaced: cut(&all.unplaced, page).to_vec(),
+        bridges: cut(&all.bridges, page).to_vec(),
+        records: cut(&all.records, page).to_vec(),
+        warnings: cut(&all.warnings, page).to_vec(),
+        extent: all.extent(lengths.into_iter().max().unwrap_or(0), page),
+    })
+}
+
+async fn whole_plan(app: App, propose: bool) -> Result<WavePlan> {
     let db = &mut *app.store.read().await?;
     let estate = Estate::load(db, app.clock.now()).await?;
     let mut grouping = stored(db, &estate).await?;
-    if request.propose {
+    if propose {
         grouping = proposed(&estate, grouping);
     }
-    Ok(WavePlan { proposed: request.propose, ..bridges::report(&estate, &grouping, &provided(db).await?) })
+    Ok(bridges::report(&estate, &grouping, &provided(db).await?))
 }
 
 pub async fn adopt_waves(app: &App, caller: &Caller, request: AdoptWavesRequest) -> Result<WavePlan> {

@@ -6,6 +6,9 @@ use dimout_model::Failure;
 use ring::digest::{Context, SHA256};
 use sqlx::{Any, Decode, Type, any::AnyTypeInfo, any::AnyValueRef, error::BoxDynError};
 
+/// The 54 that are left give a host with a million names a chance of 1 in 36,000 that two are taken for one.
+const SHARED_BITS: u32 = 9;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Id(pub i64);
 
@@ -13,7 +16,8 @@ impl Id {
     pub const NONE: Self = Self(0);
 
     /// `sort` keeps a host, a job and a dataset of one name apart; `within` is usually the host.
-    /// A cryptographic hash, so that one host cannot aim at another's rows.
+    /// A cryptographic hash, so that one host cannot aim at another's rows. Ids within one thing share
+    /// its first bits, so that a host's batch touches few pages of each index.
     pub fn of(sort: &str, within: Id, parts: &[&[u8]]) -> Self {
         let mut hash = Context::new(&SHA256);
         for part in [sort.as_bytes(), &within.0.to_le_bytes()].iter().chain(parts) {
@@ -21,7 +25,8 @@ impl Id {
             hash.update(part);
         }
         let first_bytes = hash.finish().as_ref().iter().take(8).fold(0, |id, byte| id << 8 | i64::from(*byte));
-        Self(first_bytes & i64::MAX)
+        let own_bits = if within == Self::NONE { i64::MAX } else { i64::MAX >> SHARED_BITS };
+        Self(first_bytes & own_bits | within.0 & !own_bits)
     }
 
     pub fn random() -> Self {

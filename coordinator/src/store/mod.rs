@@ -34,7 +34,7 @@ impl Store {
                      PRAGMA temp_store = MEMORY; PRAGMA wal_autocheckpoint = 30000";
         let writers = pool(&url, 1, setup).await?;
         migrations::run(&writers).await?;
-        Ok(Self { readers: pool(&url, 4, "PRAGMA query_only = ON; PRAGMA cache_size = -32768").await?, writers })
+        Ok(Self { readers: pool(&url, 8, "PRAGMA query_only = ON; PRAGMA cache_size = -32768").await?, writers })
     }
 
     pub async fn postgres(url: &str) -> Result<Self> {

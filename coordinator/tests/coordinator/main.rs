@@ -22,6 +22,7 @@ mod catalogs;
 mod discovery;
 mod ingest;
 mod inventory;
+mod large;
 mod lifecycle;
 mod make;
 mod plan;

@@ -33,7 +33,7 @@ async fn ranked(world: &World, name: &str) -> Ranked {
 }
 
 async fn proposed(world: &World) -> Vec<String> {
-    let proposals = plan::proposals(&world.app, &world.admin, ProposalsRequest {}).await.unwrap().proposals;
+    let proposals = plan::proposals(&world.app, &world.admin, ProposalsRequest::default()).await.unwrap().proposals;
     proposals.iter().map(|one| format!("{} {}", one.disposition, one.name)).collect()
 }
 
@@ -148,7 +148,7 @@ async fn the_timetable_and_the_headline_take_in_jobs_that_no_agent_sees(world: W
     world.set("zone", "Europe/Paris").await.unwrap();
     world.set("blackouts", "2027-04-03").await.unwrap();
 
-    let request = TimetableRequest { from: "2027-03-31".into(), days: 10 };
+    let request = TimetableRequest { from: "2027-03-31".into(), days: 10, page: None };
     let times = plan::timetable(&world.app, &world.admin, request).await.unwrap();
     let slots: Vec<_> =
         times.jobs.iter().map(|job| (&*job.name, job.runs, job.usual_seconds, &job.starts[..])).collect();
@@ -162,7 +162,7 @@ async fn the_timetable_and_the_headline_take_in_jobs_that_no_agent_sees(world: W
     );
     assert_eq!(times.days[3].marks, ["weekend", "blackout"]);
 
-    let figures = plan::headline(&world.app, &world.admin, HeadlineRequest {}).await.unwrap();
+    let figures = plan::headline(&world.app, &world.admin, HeadlineRequest::default()).await.unwrap();
     assert_eq!(figures.breakdowns()[0].1, "1 cron, 1 gui, 1 spreadsheet");
     assert_eq!(figures.worries().map(|(_, number, unknown)| (number, unknown)), [(1, 1), (0, 3), (5, 0), (1, 1)]);
     assert_eq!(figures.personal_data_without_retention, ["close"]);

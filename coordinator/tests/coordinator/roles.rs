@@ -50,6 +50,7 @@ const RPCS: &[(&str, May)] = &[
     ("hosts.Hosts/List", Viewer),
     ("hosts.Hosts/Revoke", Admin),
     ("imports.Imports/Add", Operator),
+    ("inventory.Inventory/Export", Viewer),
     ("inventory.Inventory/List", Viewer),
     ("inventory.Inventory/Set", Operator),
     ("inventory.Inventory/Show", Viewer),

@@ -115,7 +115,7 @@ impl World {
     }
 
     pub async fn show(&self, name: &str) -> Result<Shown> {
-        inventory::show(&self.app, &self.admin, ShowRequest { name: name.into() }).await
+        inventory::show(&self.app, &self.admin, ShowRequest { name: name.into(), page: None }).await
     }
 
     pub async fn job(&self, name: &str) -> JobDetail {

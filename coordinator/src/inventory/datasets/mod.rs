@@ -1,6 +1,7 @@
 //! Datasets with their consumers, coverage and verdicts.
 
 mod claims;
+mod crowds;
 mod doubts;
 mod opaque;
 mod passes;
@@ -18,13 +19,14 @@ use std::collections::BTreeMap;
 use dimout_model::{Millis, Result};
 use dimout_rules::coverage::Coverage;
 use dimout_rules::rhythm;
-use dimout_rules::verdict::{self, Evidence, Judgement, Policy};
+use dimout_rules::verdict::{self, Evidence, Judgement, Policy, Verdict};
 use foldhash::HashMap;
 
 use super::consumers::Consumers;
 use super::{RESTART, SILENCE, facts};
 use crate::settings;
 use crate::store::{Db, Id, Pick, sql};
+use crowds::Crowds;
 use doubts::Doubt;
 
 pub struct Dataset {
@@ -42,6 +44,8 @@ pub struct Dataset {
     pub facts: BTreeMap<String, String>,
     /// Busiest first.
     pub usage: Vec<Usage>,
+    /// At least so many consumers are left out of `usage`, which only [`glance`] does.
+    pub unlisted: u64,
     pub coverage: Coverage,
     doubts: Vec<Doubt>,
 }
@@ -54,6 +58,8 @@ pub struct Datasets {
     pub policy: Policy,
     pub passes: Passes,
     pub watching: Watching,
+    /// Consumers in each reply.
+    most: usize,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -65,6 +71,16 @@ pub enum Depth {
 }
 
 pub async fn load(db: &mut Db, pick: &Pick, depth: Depth, now: Millis) -> Result<Datasets> {
+    load_some(db, pick, depth, now, None).await
+}
+
+/// For showing, never for deciding: of a dataset with thousands of consumers only the `most` busiest and a
+/// few others are loaded. Its verdict is that of [`load`], since those few are enough only to say "in use".
+pub async fn glance(db: &mut Db, pick: &Pick, depth: Depth, now: Millis, most: usize) -> Result<Datasets> {
+    load_some(db, pick, depth, now, Some(most)).await
+}
+
+async fn load_some(db: &mut Db, pick: &Pick, depth: Depth, now: Millis, most: Option<usize>) -> Result<Datasets> {
     let policy = Policy { silence: SILENCE.duration(db).await?, zone: settings::zone(db).await? };
     let restart = RESTART.duration(db).await?;
     let query = format!(
@@ -88,6 +104,7 @@ pub async fn load(db: &mut Db, pick: &Pick, depth: Depth, now: Millis) -> Result
             present: present.map(|present| present == 1),
             facts: facts.remove(&id).unwrap_or_default(),
             usage: Vec::new(),
+            unlisted: 0,
             coverage: Coverage::default(),
             doubts: Vec::new(),
         })
@@ -102,16 +119,51 @@ pub async fn load(db: &mut Db, pick: &Pick, depth: Depth, now: Millis) -> Result
     // Silence can only be proved of what has been watched for long enough; only then do rhythms matter.
     let may_be_silent = |one: &Dataset| one.coverage.span.is_some_and(|span| span.length() >= verdict::LEAST_SILENCE);
     let wants_hours = |one: &Dataset| depth == Depth::Hours || may_be_silent(one);
-    let consumers = usage::load(db, pick, &mut list, &passes, &wants_hours).await?;
+    let sources = |one: &Dataset| usage::ways_in(one.id, &passes).into_iter().map(|route| route.via);
+    let mut crowds = match most {
+        Some(most) => Crowds::find(db, &list.iter().flat_map(sources).collect(), most).await?,
+        None => Crowds::default(),
+    };
+    let mut consumers = usage::load(db, pick, &mut list, &passes, &crowds, &wants_hours).await?;
+    let in_doubt = |one: &&Dataset| {
+        sources(one).any(|via| crowds.size(via).is_some()) && one.judge(&policy).verdict != Verdict::InUse
+    };
+    let in_doubt: Vec<_> = list.iter().filter(in_doubt).flat_map(sources).collect();
+    if !in_doubt.is_empty() {
+        in_doubt.into_iter().for_each(|via| crowds.disperse(via));
+        consumers = usage::load(db, pick, &mut list, &passes, &crowds, &wants_hours).await?;
+    }
+    for dataset in &mut list {
+        let size = sources(dataset).filter_map(|via| crowds.size(via)).max().unwrap_or(0);
+        dataset.unlisted = size.saturating_sub(dataset.usage.len() as u64);
+    }
 
     let mut doubts: HashMap<Id, Vec<Doubt>> = doubts::load(db, pick, &list, &consumers, now - policy.silence).await?;
     for dataset in &mut list {
         dataset.doubts = doubts.remove(&dataset.id).unwrap_or_default();
     }
-    Ok(Datasets { list, consumers, policy, passes, watching })
+    Ok(Datasets { list, consumers, policy, passes, watching, most: most.unwrap_or(usize::MAX) })
 }
 
 impl Datasets {
+    /// The reads and writes in each hour, by all who count. The dataset's hours must have been loaded.
+    pub async fn hours(&self, db: &mut Db, dataset: &Dataset) -> Result<BTreeMap<Millis, (u64, u64)>> {
+        let mut hours = BTreeMap::<Millis, (u64, u64)>::new();
+        for (hour, totals) in dataset.usage.iter().filter(|usage| usage.counts).flat_map(|usage| &usage.hours) {
+            let (reads, writes) = hours.entry(*hour).or_default();
+            (*reads, *writes) = (*reads + totals.reads, *writes + totals.writes);
+        }
+        if dataset.unlisted > 0 {
+            let ways = usage::ways_in(dataset.id, &self.passes).into_iter();
+            let sources = ways.filter(|way| !way.on_write && !way.writes).map(|way| way.via).collect();
+            for (hour, its_reads, its_writes) in crowds::hours(db, &sources).await? {
+                let (reads, writes) = hours.entry(hour).or_default();
+                (*reads, *writes) = (its_reads.unsigned_abs().max(*reads), its_writes.unsigned_abs().max(*writes));
+            }
+        }
+        Ok(hours)
+    }
+
     pub fn host_of(&self, dataset: &Dataset) -> Option<String> {
         self.consumers.hosts.name(dataset.host).or_else(|| crate::known(dataset.place.clone()))
     }
@@ -120,6 +172,12 @@ impl Datasets {
 impl Dataset {
     pub fn judge(&self, policy: &Policy) -> Judgement {
         self.judge_without(policy, &|_| false)
+    }
+
+    /// The jobs whose going could change its verdict.
+    pub fn jobs_that_keep_it(&self) -> impl Iterator<Item = Id> {
+        let users = self.usage.iter().flat_map(|usage| usage.jobs.iter().copied());
+        users.chain(self.doubts.iter().filter_map(|doubt| doubt.job))
     }
 
     /// The verdict as it would be if the jobs of which `is_gone` holds had never read it.

@@ -23,7 +23,8 @@ impl Datasets {
             verdict: judgement.verdict.to_string(),
             reason: judgement.reason,
             coverage: Some(coverage(&dataset.coverage)),
-            consumers: dataset.usage.iter().filter_map(|usage| self.consumer(usage, depth)).collect(),
+            consumers: dataset.usage.iter().take(self.most).filter_map(|usage| self.consumer(usage, depth)).collect(),
+            more_consumers: dataset.unlisted + dataset.usage.len().saturating_sub(self.most) as u64,
             silence: judgement.silence.map(|silence| reply::Silence {
                 from: Some(silence.span.from.into()),
                 to: Some(silence.span.to.into()),

@@ -6,6 +6,7 @@ use dimout_model::clock::HOUR;
 use dimout_model::{Millis, Result};
 use foldhash::{HashMap, HashSet};
 
+use super::crowds::Crowds;
 use super::passes::Route;
 use super::{Dataset, Passes};
 use crate::inventory::Totals;
@@ -13,7 +14,7 @@ use crate::inventory::consumers::Consumers;
 use crate::store::{Db, Id, Pick, sql};
 
 /// Sensors that show that something was used, and never by whom.
-const COUNTERS: [&str; 2] = ["counter", "atime"];
+pub const COUNTERS: [&str; 2] = ["counter", "atime"];
 
 #[derive(Default)]
 pub struct Usage {
@@ -63,6 +64,7 @@ pub async fn load(
     pick: &Pick,
     datasets: &mut [Dataset],
     passes: &Passes,
+    crowds: &Crowds,
     wants_hours: &(dyn Fn(&Dataset) -> bool + Sync),
 ) -> Result<Consumers> {
     let routes: Vec<_> = datasets.iter().map(|dataset| ways_in(dataset.id, passes)).collect();
@@ -70,8 +72,8 @@ pub async fn load(
         Pick::All => Pick::All,
         Pick::These(_) => routes.iter().flatten().map(|route| route.via).collect(),
     };
-    let edges = load_totals(db, &sources).await?;
-    let traces = load_traces(db, &sources).await?;
+    let edges = load_totals(db, &sources, crowds).await?;
+    let traces = load_traces(db, &sources, crowds).await?;
     let consumer_ids = match pick {
         Pick::All => Pick::All,
         Pick::These(_) => edges.values().flatten().map(|edge| edge.consumer).collect(),
@@ -87,8 +89,8 @@ pub async fn load(
             hourly.push(index);
         }
     }
-    let hours =
-        load_hours(db, &hourly.iter().flat_map(|index| &routes[*index]).map(|route| route.via).collect()).await?;
+    let sources = hourly.iter().flat_map(|index| &routes[*index]).map(|route| route.via).collect();
+    let hours = load_hours(db, &sources, crowds).await?;
     for index in hourly {
         add_hours(&mut datasets[index], &routes[index], &hours, &consumers);
     }
@@ -101,7 +103,7 @@ pub async fn load(
 }
 
 /// The dataset's own reads and writes, and then the routes from others.
-fn ways_in(dataset: Id, passes: &Passes) -> Vec<Route> {
+pub fn ways_in(dataset: Id, passes: &Passes) -> Vec<Route> {
     let own = [false, true].map(|writes| Route { via: dataset, on_write: writes, writes });
     own.into_iter().chain(passes.routes_to(dataset)).collect()
 }
@@ -205,21 +207,21 @@ fn add_hours(dataset: &mut Dataset, routes: &[Route], hours: &Edges, consumers: 
     });
 }
 
-async fn load_totals(db: &mut Db, datasets: &Pick) -> Result<Edges> {
+async fn load_totals(db: &mut Db, datasets: &Pick, crowds: &Crowds) -> Result<Edges> {
     let columns = "CAST(0 AS BIGINT), e.reads, e.writes, e.refused, e.first_seen, e.last_seen, e.last_wanted";
-    load_edges(db, "edges", columns, datasets).await
+    load_edges(db, "edges", columns, crowds.conditions(datasets, "e.consumer_id")).await
 }
 
-async fn load_hours(db: &mut Db, datasets: &Pick) -> Result<Edges> {
+async fn load_hours(db: &mut Db, datasets: &Pick, crowds: &Crowds) -> Result<Edges> {
     let columns = "e.hour, e.reads, e.writes, CAST(0 AS BIGINT), e.first_seen, e.last_seen, e.last_seen";
-    load_edges(db, "accesses", columns, datasets).await
+    load_edges(db, "accesses", columns, crowds.conditions(datasets, "e.consumer_id")).await
 }
 
-async fn load_edges(db: &mut Db, table: &str, columns: &str, datasets: &Pick) -> Result<Edges> {
-    let query = format!(
-        "SELECT n.dataset_id, e.consumer_id, e.sensor, {columns} FROM names n JOIN {table} e ON e.name_id = n.id WHERE {}",
-        datasets.on("n.dataset_id")
+async fn load_edges(db: &mut Db, table: &str, columns: &str, conditions: Vec<String>) -> Result<Edges> {
+    let select = format!(
+        "SELECT n.dataset_id, e.consumer_id, e.sensor, {columns} FROM names n JOIN {table} e ON e.name_id = n.id"
     );
+    let query = each_of(&select, conditions);
     let mut edges = Edges::default();
     for row in sql!(query).all::<(Id, Id, String, Millis, i64, i64, i64, Millis, Millis, Millis)>(db).await? {
         let (dataset, consumer, sensor, hour, reads, writes, refused, first, last, last_wanted) = row;
@@ -228,6 +230,10 @@ async fn load_edges(db: &mut Db, table: &str, columns: &str, datasets: &Pick) ->
         edges.entry(dataset).or_default().push(Edge { consumer, sensor, hour, totals });
     }
     Ok(edges)
+}
+
+fn each_of(select: &str, conditions: Vec<String>) -> String {
+    conditions.iter().map(|condition| format!("{select} WHERE {condition}")).collect::<Vec<_>>().join(" UNION ALL ")
 }
 
 struct Trace {
@@ -239,12 +245,11 @@ struct Trace {
 /// By dataset and consumer.
 type Traces = HashMap<(Id, Id), Trace>;
 
-async fn load_traces(db: &mut Db, datasets: &Pick) -> Result<Traces> {
-    let datasets = datasets.on("n.dataset_id");
+async fn load_traces(db: &mut Db, datasets: &Pick, crowds: &Crowds) -> Result<Traces> {
     let mut traces = Traces::default();
-    let query = format!(
-        "SELECT DISTINCT n.dataset_id, t.consumer_id, t.job_id FROM names n JOIN traces t ON t.name_id = n.id WHERE {datasets}"
-    );
+    let select = "SELECT DISTINCT n.dataset_id, t.consumer_id, t.job_id FROM names n JOIN traces t ON t.name_id = n.id";
+    let query = each_of(select, crowds.conditions(datasets, "t.consumer_id"));
+    let datasets = datasets.on("n.dataset_id");
     for (dataset, consumer, job) in sql!(query).all(db).await? {
         traces.entry((dataset, consumer)).or_insert(Trace { jobs: Vec::new(), whole: true }).jobs.push(job);
     }

@@ -10,6 +10,7 @@ pub use name::{Name, leaf_of, scope_key};
 use dimout_model::{Millis, Result};
 use foldhash::HashMap;
 
+use super::{find, index};
 use crate::App;
 use crate::hosts::Directory;
 use crate::store::{Db, Id, Pick, Sql, Value, insert_many, row, sql};
@@ -115,14 +116,24 @@ async fn map_leaves(db: &mut Db, leaves: Vec<String>) -> Result<()> {
 }
 
 async fn add_datasets(db: &mut Db, targets: Vec<Target>) -> Result<()> {
-    let rows = targets.into_iter().map(|t| row![t.id, t.host, t.kind.word(), t.database, t.name, t.place]).collect();
-    insert_many(db, "datasets", "ON CONFLICT DO NOTHING", rows).await.map(drop)
+    if targets.is_empty() {
+        return Ok(());
+    }
+    let turn = index::next_turn(db).await?;
+    let row = |t: Target| row![t.id, t.host, t.kind.word(), t.database, &t.name, t.place, find::ending(&t.name), turn];
+    insert_many(db, "datasets", "ON CONFLICT DO NOTHING", targets.into_iter().map(row).collect()).await.map(drop)
 }
 
 async fn drop_orphans(db: &mut Db, datasets: Vec<Id>) -> Result<()> {
     let orphans = format!(
-        "DELETE FROM datasets WHERE {} AND NOT EXISTS (SELECT 1 FROM names n WHERE n.dataset_id = datasets.id)",
+        "DELETE FROM datasets WHERE {} AND NOT EXISTS (SELECT 1 FROM names n WHERE n.dataset_id = datasets.id)
+         RETURNING id",
         Pick::These(datasets).on("id")
     );
-    sql!(orphans).run(db).await.map(drop)
+    let dropped: Vec<Id> = sql!(orphans).column(db).await?;
+    if !dropped.is_empty() {
+        let turn = index::next_turn(db).await?;
+        insert_many(db, "dropped_datasets", "", dropped.into_iter().map(|id| row![turn, id]).collect()).await?;
+    }
+    Ok(())
 }

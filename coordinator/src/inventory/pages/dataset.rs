@@ -14,7 +14,7 @@ use crate::web::{Page, Visit, parts};
 const DAYS_DRAWN: i32 = 120;
 
 pub async fn page(visit: Visit, Path(id): Path<String>) -> Page {
-    let shown = show(&visit.app, &visit.caller, ShowRequest { name: id }).await?;
+    let shown = show(&visit.app, &visit.caller, ShowRequest { name: id, page: None }).await?;
     let detail = shown.dataset.ok_or_else(|| Failure::not_found("that is a job, not a dataset"))?;
     let dataset = detail.dataset.clone().unwrap_or_default();
     let brownouts = crate::brownout::pages::evidence(&visit, &dataset.id).await?;

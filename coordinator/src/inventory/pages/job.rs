@@ -9,8 +9,10 @@ use crate::inventory::show;
 use crate::web::{Page, Visit, parts};
 
 pub async fn page(visit: Visit, Path(id): Path<String>) -> Page {
-    let detail =
-        show(&visit.app, &visit.caller, ShowRequest { name: format!("job:{id}") }).await?.job.unwrap_or_default();
+    let detail = show(&visit.app, &visit.caller, ShowRequest { name: format!("job:{id}"), page: None })
+        .await?
+        .job
+        .unwrap_or_default();
     let job = detail.job.clone().unwrap_or_default();
     let lines = |items: &[String]| html! { @for item in items { div.name { (item) } } };
     let about = parts::pairs([

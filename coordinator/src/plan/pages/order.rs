@@ -14,7 +14,7 @@ use crate::store::Id;
 use crate::web::{Page, Visit, parts};
 
 pub(super) async fn page(visit: Visit, Query(query): Query<Fields>) -> Page {
-    let figures = plan::headline(&visit.app, &visit.caller, HeadlineRequest {}).await?;
+    let figures = plan::headline(&visit.app, &visit.caller, HeadlineRequest::default()).await?;
     let request = OrderRequest { order: query.one("order"), ..OrderRequest::default() };
     let ranking = plan::order(&visit.app, &visit.caller, request).await?;
     let (is_safest, may_set) = (ranking.order == "safest", visit.may(Role::Operator));

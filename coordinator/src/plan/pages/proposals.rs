@@ -11,7 +11,7 @@ use crate::plan::{self, lifecycle};
 use crate::web::{Page, Visit};
 
 pub(super) async fn page(visit: Visit) -> Page {
-    let list = plan::proposals(&visit.app, &visit.caller, ProposalsRequest {}).await?;
+    let list = plan::proposals(&visit.app, &visit.caller, ProposalsRequest::default()).await?;
     let proposals = list.proposals.iter().map(|one| {
         html! {
             td { (job_link(&one.id, &one.name)) }

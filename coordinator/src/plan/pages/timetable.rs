@@ -15,7 +15,8 @@ const THINNEST: u32 = 6;
 
 pub(super) async fn page(visit: Visit, Query(query): Query<Fields>) -> Page {
     let times =
-        plan::timetable(&visit.app, &visit.caller, TimetableRequest { from: query.one("from"), days: 0 }).await?;
+        plan::timetable(&visit.app, &visit.caller, TimetableRequest { from: query.one("from"), days: 0, page: None })
+            .await?;
     let today = &times.days[0];
     let rows = times.jobs.iter().map(|job| {
         html! {

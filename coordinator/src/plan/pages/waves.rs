@@ -11,7 +11,7 @@ use crate::plan::{self, lifecycle};
 use crate::web::{Page, Visit, parts};
 
 pub(super) async fn page(visit: Visit, Query(query): Query<Fields>) -> Page {
-    let request = WavesRequest { propose: !query.one("propose").is_empty() };
+    let request = WavesRequest { propose: !query.one("propose").is_empty(), page: None };
     let plan = plan::waves(&visit.app, &visit.caller, request).await?;
     let may_edit = visit.may(Role::Operator) && !plan.proposed;
     let body = html! {
