@@ -43,6 +43,7 @@ mod mariadb;
 mod postgres;
 mod process;
 mod python;
+mod readiness;
 mod site;
 mod snapshot;
 mod wait;

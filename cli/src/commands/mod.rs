@@ -8,6 +8,7 @@ mod alerts;
 mod brownout;
 mod consumers;
 mod cost;
+mod cutover;
 mod disposition;
 mod doctor;
 mod forgotten;
@@ -23,6 +24,7 @@ mod link;
 mod mentions;
 mod operators;
 mod plan;
+mod readiness;
 mod run;
 mod scan;
 mod schedule;
@@ -33,6 +35,7 @@ mod shadow;
 mod sheet;
 mod show;
 mod stage;
+mod tell;
 mod timetable;
 mod unused;
 mod up;
@@ -127,6 +130,12 @@ commands! {
     Shadow => shadow,
     /// List a shadow run's differences; explain them, and record decisions
     Ledger => ledger,
+    /// Say whether a job or wave is ready to cut over, and what is still open
+    Readiness => readiness,
+    /// Tell the consumers of a job or wave the day of the cutover, or record that you have
+    Tell => tell,
+    /// Cut a job or wave over to its replacement; then show which consumers have moved
+    Cutover => cutover,
     /// Run a command, and record that as a run of a job
     Run => run,
     /// List, add and remove the senders of OpenLineage events

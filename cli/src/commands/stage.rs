@@ -10,7 +10,7 @@ use crate::{Context, arguments, client::call, views};
 pub struct Arguments {
     /// A job or a wave
     name: String,
-    /// Move it to discovered, planned, shadowing, ready, cut-over, standby, decommissioning or gone
+    /// Move it to discovered, planned, shadowing, standby, decommissioning or gone; see also `dimout cutover`
     stage: Option<String>,
     /// Name what takes over its work: a job of the inventory, or a name such as airflow/revenue
     #[arg(long, value_name = "NAME")]

@@ -1,6 +1,6 @@
 //! Where jobs stand.
 
-use dimout_proto::lifecycle::{Life, Lives};
+use dimout_proto::lifecycle::{Cutover, Life, Lives};
 
 use super::{or_dash, pairs, section};
 use crate::output::table;
@@ -8,7 +8,9 @@ use crate::output::table;
 pub fn text(lives: &Lives) -> String {
     let row = |life: &Life| {
         let disposition = life.disposition.as_ref().map(|disposition| &disposition.kind);
-        [life.name.clone(), life.stage.clone(), or_dash(&disposition), or_dash(&life.replacement), or_dash(&life.wave)]
+        let is_overridden = life.cutover.as_ref().is_some_and(|cutover| cutover.overridden.is_some());
+        let stage = format!("{}{}", life.stage, if is_overridden { " (overridden)" } else { "" });
+        [life.name.clone(), stage, or_dash(&disposition), or_dash(&life.replacement), or_dash(&life.wave)]
     };
     match &lives.jobs[..] {
         [] => "It holds no jobs.".to_owned(),
@@ -38,6 +40,17 @@ fn one(life: &Life) -> String {
             step.reason.clone().unwrap_or_default(),
         ]
     });
-    let about = pairs(about.map(|(name, value)| (name, value.unwrap_or_default())));
+    let about = about.map(|(name, value)| (name, value.unwrap_or_default()));
+    let about = pairs(about.into_iter().chain(life.cutover.iter().flat_map(cutover)));
     format!("{}\n{about}{}", life.name, section("Steps", ["stage", "since", "by", "basis", "why"], steps))
+}
+
+pub fn cutover(cutover: &Cutover) -> [(&'static str, String); 5] {
+    [
+        ("cut over", format!("{} by {}", or_dash(&cutover.at), cutover.by)),
+        ("gone by", cutover.decommission_by.clone()),
+        ("owner", cutover.owner.clone()),
+        ("OVERRIDDEN", cutover.overridden.clone().unwrap_or_default()),
+        ("open then", cutover.open.join("\n")),
+    ]
 }

@@ -26,6 +26,7 @@ pub fn serve(app: App, listener: TcpListener) -> Result<impl Future<Output = Fai
         .add_service(crate::access::service(&app))
         .add_service(crate::discovery::service(&app))
         .add_service(crate::brownout::service(&app))
+        .add_service(crate::cutover::service(&app))
         .add_service(crate::holds::service(&app))
         .add_service(crate::hosts::service(&app))
         .add_service(crate::ingest::service(&app))

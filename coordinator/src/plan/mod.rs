@@ -57,7 +57,7 @@ const WEIGHTS: Setting = Setting {
 const FAULTS_SHOWN: usize = 20;
 
 /// All of them as one, with the first hint.
-fn refuse_any(faults: Vec<Failure>) -> Result<()> {
+pub(crate) fn refuse_any(faults: Vec<Failure>) -> Result<()> {
     let Some(first) = faults.first() else { return Ok(()) };
     let mut lines: Vec<_> = faults.iter().take(FAULTS_SHOWN).map(ToString::to_string).collect();
     lines.extend((faults.len() > lines.len()).then(|| format!("and {} more", faults.len() - lines.len())));

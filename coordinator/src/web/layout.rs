@@ -23,7 +23,7 @@ const MENU: &[(&str, &[(&str, &str)])] = &[
         ("/plan", "Plan"),
         ("/shadows", "Shadow runs"),
         ("/rehearsals", "Rehearsals"),
-        ("/readiness", "Readiness"),
+        ("/cutovers", "Cutovers"),
         ("/decommission", "Decommission"),
     ]),
     ("Look after", &[

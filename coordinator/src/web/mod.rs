@@ -46,6 +46,7 @@ pub fn routes() -> Vec<Route> {
         crate::discovery::pages::routes(),
         crate::brownout::pages::routes(),
         crate::hosts::pages::routes(),
+        crate::cutover::pages::routes(),
         crate::inventory::pages::routes(),
         crate::plan::pages::routes(),
         crate::lineage::http::routes(),

@@ -2,7 +2,7 @@
 
 use dimout_coordinator::plan::lifecycle::{self, Basis, Move, Stage};
 use dimout_model::clock::DAY;
-use dimout_model::{Code, Result};
+use dimout_model::{Code, Millis, Result};
 use dimout_proto::lifecycle::*;
 
 use crate::make::{crontab, job};
@@ -27,6 +27,13 @@ pub fn to(name: &str, stage: &str) -> StepRequest {
 
 pub async fn step(world: &World, request: StepRequest) -> Result<Vec<String>> {
     Ok(lifecycle::step(&world.app, &world.admin, request).await?.jobs.into_iter().map(|life| life.stage).collect())
+}
+
+/// By override.
+pub async fn cut_over(world: &World, name: &str, at: Option<Millis>) {
+    let [name, decommission_by, owner, override_reason] = [name, "2099-01-31", "finance", "agreed"].map(String::from);
+    let request = dimout_proto::cutover::CutOverRequest { name, decommission_by, owner, override_reason, at };
+    dimout_coordinator::cutover::cut_over(&world.app, &world.admin, request).await.unwrap();
 }
 
 async fn life(world: &World, name: &str) -> Life {
@@ -56,9 +63,13 @@ async fn a_job_goes_step_by_step(world: World) {
     assert!(dispose(&world, "c", "delete", "").await.unwrap_err().message.contains("work of b"));
 
     let then = world.now() - 30 * DAY;
-    step(&world, StepRequest { attested: true, at: Some(then), ..to("c", "standby") }).await.unwrap();
+    for stage in ["ready", "cut-over", "standby"] {
+        let attested = StepRequest { attested: true, at: Some(then), ..to("c", stage) };
+        assert!(step(&world, attested).await.unwrap_err().hint.unwrap().contains("dimout cutover"));
+    }
+    cut_over(&world, "c", Some(then)).await;
     let entered = life(&world, "c").await.steps.remove(0);
-    assert_eq!((&*entered.stage, &*entered.basis, entered.at), ("standby", "attested", Some(then.into())));
+    assert_eq!((&*entered.stage, &*entered.basis, entered.at), ("cut-over", "attested", Some(then.into())));
 }
 
 async fn a_wave_moves_whole_or_not_at_all(world: World) {

@@ -9,7 +9,7 @@ use dimout_proto::inventory::SetRequest;
 use dimout_proto::lifecycle::{EditWaveRequest, StepRequest};
 use dimout_proto::plan::*;
 
-use crate::lifecycle::{dispose, step, to};
+use crate::lifecycle::{cut_over, dispose, step, to};
 use crate::make::*;
 use crate::sheet::import;
 use crate::world::World;
@@ -100,9 +100,8 @@ async fn waves_list_their_bridges_and_records(world: World) {
     let bridge = ProvideRequest { dataset: "orders".into(), how: "nightly copy back".into() };
     assert!(plan::provide(&world.app, &world.admin, bridge).await.unwrap().warnings.is_empty());
 
-    step(&world, StepRequest { attested: true, replacement: "dbt/orders".into(), ..to("load", "cut-over") })
-        .await
-        .unwrap();
+    step(&world, StepRequest { replacement: "dbt/orders".into(), ..to("load", "") }).await.unwrap();
+    cut_over(&world, "load", None).await;
     let record = waves().await.unwrap().records.into_iter().find(|record| record.dataset == "orders").unwrap();
     assert_eq!((&*record.system, &*record.writers[0]), ("new", "dbt/orders"));
     edit(EditWaveRequest { wave: "finance".into(), add: vec!["mend".into()], ..Default::default() }).await.unwrap();
@@ -121,8 +120,8 @@ async fn the_overlap_is_priced_from_the_dates_of_the_stages(world: World) {
     edit_wave(&world.app, &world.admin, EditWaveRequest { wave: "first".into(), add, ..Default::default() })
         .await
         .unwrap();
-    let began = StepRequest { attested: true, at: Some(world.now() - 147 * DAY), ..to("a", "standby") };
-    step(&world, began).await.unwrap();
+    cut_over(&world, "a", Some(world.now() - 147 * DAY)).await;
+    step(&world, to("a", "standby")).await.unwrap();
     step(&world, to("a", "decommissioning")).await.unwrap();
     world.travel(30 * DAY);
     let costs = plan::cost(&world.app, &world.admin, CostRequest::default()).await.unwrap();

@@ -4,6 +4,7 @@ pub mod clock_order;
 pub mod cost;
 pub mod coverage;
 pub mod lifecycle;
+pub mod readiness;
 pub mod rhythm;
 pub mod runs;
 pub mod scores;

@@ -125,12 +125,17 @@ impl Standing {
             missing.push("no replacement is named".to_owned());
         }
         let skipped = self.road().iter().filter(|stage| self.stage < **stage && **stage < to);
+        // An override does not make a job ready.
+        let skipped = skipped.filter(|stage| basis != Basis::Attested || **stage != Stage::Ready);
         let skipped: Vec<_> = skipped.map(|stage| stage.word()).collect();
         if !skipped.is_empty() {
             missing.push(format!("it has not been through {}", skipped.join(", ")));
         }
-        if basis == Basis::Decided && matches!(to, Stage::Ready | Stage::CutOver | Stage::Gone) {
-            missing.push(format!("{to} rests on evidence, or else on a person's attestation"));
+        match to {
+            _ if basis != Basis::Decided => {}
+            Stage::Ready | Stage::CutOver => missing.push(format!("{to} rests on evidence: see `dimout readiness`")),
+            Stage::Gone => missing.push(format!("{to} rests on evidence, or else on a person's attestation")),
+            _ => {}
         }
         missing
     }
@@ -164,7 +169,7 @@ mod tests {
                 "it has no disposition",
                 "no replacement is named",
                 "it has not been through planned, shadowing",
-                "ready rests on evidence, or else on a person's attestation"
+                "ready rests on evidence: see `dimout readiness`"
             ]
         );
     }
@@ -172,7 +177,7 @@ mod tests {
     #[test]
     fn an_attestation_enters_a_job_once_and_cannot_deny_what_is_seen() {
         assert!(at(Discovered, None).missing(Standby, Attested).is_empty());
-        assert_eq!(at(Shadowing, None).missing(CutOver, Attested), ["it has not been through ready"]);
+        assert_eq!(at(Shadowing, None).missing(Standby, Attested), ["it has not been through cut-over"]);
         assert_eq!(Standing { still_defined: true, ..at(Discovered, None) }.missing(Gone, Attested).len(), 1);
         assert_eq!("Cut over".parse(), Ok(CutOver));
     }

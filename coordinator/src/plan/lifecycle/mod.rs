@@ -1,10 +1,12 @@
 //! Each job's disposition, stages, replacement and wave.
 
+mod cutovers;
 mod dispositions;
 mod steps;
 mod waves;
 mod wrapping;
 
+pub use cutovers::Cutover;
 pub use dimout_rules::lifecycle::{Basis, Disposition, Stage};
 pub use dispositions::{dispose, name_replacement};
 pub use steps::{Move, move_to, step};
@@ -42,6 +44,8 @@ pub struct Life {
     pub replacement_id: Option<Id>,
     pub wrapped_in: Option<String>,
     pub wave: Option<String>,
+    /// While it is cut over, or beyond.
+    pub cutover: Option<Cutover>,
     still_defined: bool,
 }
 
@@ -70,6 +74,7 @@ pub async fn load(db: &mut Db, jobs: &Pick) -> Result<Vec<Life>> {
     for (job, stage, at, who, basis, reason) in sql!(query).all::<(Id, String, _, _, String, _)>(db).await? {
         steps.entry(job).or_default().push(Reached { stage: stage.parse()?, at, who, basis: basis.parse()?, reason });
     }
+    let mut cutovers = cutovers::load(db, jobs).await?;
     let mut decisions = HashMap::default();
     let query = format!("SELECT job_id, disposition, who, at, reason FROM dispositions WHERE {picked}");
     for (job, disposition, who, at, reason) in sql!(query).all::<(Id, String, _, _, _)>(db).await? {
@@ -88,8 +93,8 @@ pub async fn load(db: &mut Db, jobs: &Pick) -> Result<Vec<Life>> {
             let mut steps = steps.remove(&id).unwrap_or_default();
             steps.sort_by_key(|step| step.stage);
             let (decided, replacement_id) = (decisions.remove(&id), replacement_id.and_then(Id::some));
-            let still_defined = definitions > 0;
-            Life { id, name, steps, decided, replacement, replacement_id, wrapped_in, wave, still_defined }
+            let (cutover, still_defined) = (cutovers.remove(&id), definitions > 0);
+            Life { id, name, steps, decided, replacement, replacement_id, wrapped_in, wave, cutover, still_defined }
         })
         .collect();
     lives.sort_unstable_by(|a, b| (&a.name, a.id).cmp(&(&b.name, b.id)));
@@ -144,6 +149,7 @@ impl Life {
             replacement_id: self.replacement_id.map(|id| id.to_string()),
             wrapped_in: self.wrapped_in.clone(),
             wave: self.wave.clone(),
+            cutover: self.cutover.as_ref().map(Cutover::reply),
             next: standing.next().map(|stage| stage.to_string()),
             missing: standing.next().map(|next| standing.missing(next, Basis::Decided)).unwrap_or_default(),
         }

@@ -4,7 +4,7 @@ use dimout_model::{Code, Failure, Millis, Result};
 use dimout_proto::lifecycle::{Lives, StepRequest};
 use dimout_proto::values::Time;
 
-use super::{Basis, Stage, lives, name_replacement, select};
+use super::{Basis, Life, Stage, lives, name_replacement, select};
 use crate::App;
 use crate::access::{Caller, Role};
 use crate::store::{Db, Id, sql};
@@ -52,6 +52,9 @@ pub async fn move_to(app: &App, db: &mut Db, job: Id, step: Move<'_>) -> Result<
     for undone in life.steps.iter().filter(|reached| reached.stage > to) {
         sql!("DELETE FROM stages WHERE job_id = $1 AND stage = $2", job, undone.stage.word()).run(db).await?;
     }
+    if to < Stage::CutOver {
+        super::cutovers::undo(db, job, now).await?;
+    }
     if to != Stage::Discovered {
         let insert = "INSERT INTO stages VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT DO NOTHING";
         sql!(insert, job, to.word(), at, who, basis.word(), reason).run(db).await?;
@@ -89,6 +92,10 @@ pub async fn step(app: &App, caller: &Caller, request: StepRequest) -> Result<Li
         }
         let mut refusals = Vec::new();
         for life in jobs {
+            if let Some(refusal) = past_readiness(&life, step.to) {
+                refusals.push(refusal);
+                continue;
+            }
             match move_to(app, &mut db, life.id, step).await {
                 Err(failure) if failure.code == Code::Refused => refusals.push(failure),
                 outcome => _ = outcome?,
@@ -100,4 +107,19 @@ pub async fn step(app: &App, caller: &Caller, request: StepRequest) -> Result<Li
     db.commit().await?;
     app.wake();
     Ok(reply)
+}
+
+/// No person's word makes a job ready, and only a cutover, with its date and owner, takes it further.
+fn past_readiness(life: &Life, to: Stage) -> Option<Failure> {
+    let (from, has_cutover) = (life.stage(), life.standing().road().contains(&Stage::CutOver));
+    let why = match to {
+        _ if from == to || !has_cutover => return None,
+        Stage::Ready => "ready rests on evidence alone",
+        _ if from < Stage::CutOver && to >= Stage::CutOver => "a cutover needs a decommission date and an owner",
+        _ => return None,
+    };
+    Some(Failure::refused(format!("{} cannot go from {from} to {to}: {why}", life.name)).hint(
+        "`dimout readiness JOB` shows the evidence. Then: dimout cutover JOB --decommission-by DATE --owner NAME; \
+         add --override REASON if it is not ready, and --on DATE for an earlier day",
+    ))
 }

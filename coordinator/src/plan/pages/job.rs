@@ -31,6 +31,14 @@ pub(super) async fn page(visit: Visit, Path(id): Path<String>) -> Page {
     let mut about = vec![("Stage", parts::badge(&life.stage)), ("Next", next), ("Disposition", decided)];
     about.extend([("Replacement", replacement), ("Wave", parts::text(&life.wave))]);
     about.extend(life.wrapped_in.as_ref().map(|orchestrator| ("Wrapped in", html! { (orchestrator) })));
+    let cutover = html! {
+        a href={ "/cutovers/" (life.id) } {
+            @if let Some(it) = &life.cutover { "to be gone by " (it.decommission_by) ", owner " (it.owner) } @else { "Its readiness" }
+        }
+        @if let Some(reason) = life.cutover.as_ref().and_then(|it| it.overridden.as_ref()) { div.warn { "Overridden: " (reason) } }
+    };
+    let is_replaced = life.disposition.as_ref().is_none_or(|it| ["rebuild", "absorb"].contains(&it.kind.as_str()));
+    about.extend(is_replaced.then_some(("Cutover", cutover)));
     let steps = life.steps.iter().map(|step| {
         html! {
             td { (step.stage) } td { (parts::time(step.at)) } td { (step.by) } td { (parts::badge(&step.basis)) }

@@ -76,7 +76,7 @@ fn history(run: &ShadowRun) -> Markup {
         h2 #periods { "Periods" }
         (parts::table(&["Period", "Pair", "Outcome", "Verdict", "What", "Compared"], periods, "The first has not begun."))
         @if run.periods.len() > MOST_PERIODS { p.quiet { code { "dimout shadow show --json" } " has the earlier ones." } }
-        h2 { "The replacement's runs" }
+        h2 #runs { "The replacement's runs" }
         (parts::table(&["Started", "Ended", "How"], finishes, "None has been seen. Send OpenLineage events, or use `dimout run`."))
         h2 { "Terms" }
         (parts::table(&["Pair", "Terms", "By", "When", "Why"], terms, ""))
