@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use dimout_model::findings::Findings;
 use dimout_model::{Failure, Result};
 
-use crate::{Options, logs, text};
+use crate::{Options, documents, logs, text};
 
 /// A kind of file that is read whole, such as a crontab.
 pub struct FileFormat {
@@ -53,20 +53,30 @@ pub fn read_stream(
     let mut head = Vec::new();
     // What was read before an error is kept: an archive that was cut off still holds a log.
     let broken = source.by_ref().take(logs::HEAD as u64).read_to_end(&mut head).err();
-    if let Some(reader) = logs::Reader::open(&head, options).map_err(|failure| placed(&name, failure))? {
+    let document = documents::Format::of(path, &head);
+    if document.is_none()
+        && let Some(reader) = logs::Reader::open(&head, options).map_err(|failure| placed(&name, failure))?
+    {
         return logs::read_all(&name, reader, head.chain(Failing(broken)).chain(source), options, sink);
     }
     if let Some(error) = broken {
         return Err(damaged(error));
     }
-    let Some(format) = FILE_FORMATS.iter().find(|format| (format.recognise)(path, &head)) else {
+    let format = FILE_FORMATS.iter().find(|format| document.is_none() && (format.recognise)(path, &head));
+    let document = document.or_else(|| documents::Format::of_sql(path, &head));
+    if format.is_none() && document.is_none() {
         return Err(unknown(&name, &head));
-    };
+    }
+    let source = source.take(document.filter(|_| format.is_none()).map_or(u64::MAX, |format| format.wanted));
     if source.take(LARGEST_WHOLE_FILE).read_to_end(&mut head).map_err(damaged)? as u64 == LARGEST_WHOLE_FILE {
         let message = format!("{name} is larger than {} MiB", LARGEST_WHOLE_FILE >> 20);
         return Err(Failure::refused(message).hint("split it into smaller files"));
     }
-    sink((format.read)(path, &crate::xml::text(&head), options)?);
+    match (format, document) {
+        (Some(format), _) => sink((format.read)(path, &crate::xml::text(&head), options)?),
+        (None, Some(format)) => sink(format.read_given(path, &head, options.dialect)?),
+        (None, None) => {}
+    }
     Ok(())
 }
 

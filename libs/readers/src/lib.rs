@@ -5,6 +5,7 @@ pub mod archive;
 pub mod catalogs;
 pub mod dates;
 pub mod delimited;
+pub mod documents;
 mod exports;
 mod files;
 pub mod formulas;

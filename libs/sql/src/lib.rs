@@ -9,12 +9,14 @@ mod analyzer;
 mod answer;
 mod dialect;
 mod found;
+mod routines;
 mod text;
 mod walk;
 
 pub use analyzer::{Analyzer, OWN_MARK};
 pub use answer::{Effect, Tables};
 pub use dialect::{Dialect, UnknownDialect};
+pub use routines::{Routine, routines};
 
 /// All that a script of any number of statements touches, or prepares to.
 pub fn tables(sql: &str, dialect: Dialect) -> Tables {

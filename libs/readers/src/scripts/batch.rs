@@ -2,10 +2,11 @@
 
 use std::sync::LazyLock;
 
+use dimout_model::command::among;
 use dimout_model::family;
 use regex::{Captures, Regex};
 
-use super::found::Use;
+use super::found::{Use, is_windows};
 use super::{Follower, LONGEST_VALUE, Stream, UNKNOWN};
 
 impl Follower<'_> {
@@ -32,7 +33,8 @@ impl Follower<'_> {
     }
 
     fn batch_command(&mut self, command: &[String]) {
-        let (mut words, mut input, mut rest) = (Vec::new(), Stream::Unknown, command.iter().map(String::as_str));
+        let (mut words, mut input, mut rest) =
+            (Vec::<&str>::new(), Stream::Unknown, command.iter().map(String::as_str));
         while let Some(word) = rest.next() {
             match (word.trim_start_matches(['1', '2']), rest.clone().next()) {
                 (">" | ">>", Some(file)) if file.eq_ignore_ascii_case("nul") => {}
@@ -40,17 +42,18 @@ impl Follower<'_> {
                 ("<", Some(file)) => input = Stream::File(file.to_owned()),
                 ("exist" | "EXIST", Some(file)) => self.file(Use::Flag, file),
                 _ => {
-                    let is_switch = word.starts_with('/') && word.len() == 2 || word.contains(">&");
-                    let is_keyword =
-                        words.is_empty() && dimout_model::command::among("if not call start (", &word.to_lowercase());
+                    let takes_switches = words.first().is_some_and(|first| among("cmd dtexec", &program_of(first)));
+                    let is_switch = word.starts_with('/') && word.len() == 2 && !takes_switches || word.contains(">&");
+                    let is_keyword = words.is_empty() && among("if not call start (", &word.to_lowercase());
                     words.extend((!is_switch && !is_keyword).then_some(word));
                     continue;
                 }
             }
             rest.next();
         }
-        let Some(first) = words.first().map(|first| first.to_lowercase()) else { return };
-        if !first.contains('\\') {
+        let Some(first) = words.first().map(|first| program_of(first)) else { return };
+        // A script is found by its path, and a program is known by its name.
+        if !words[0].contains('\\') || words[0].to_lowercase().ends_with(".exe") {
             words[0] = &first;
         }
         if let Stream::File(file) = &input {
@@ -58,6 +61,22 @@ impl Follower<'_> {
         }
         match words[..] {
             ["type", file] => self.file(Use::Read, file),
+            ["cmd", ref rest @ ..] => match rest.iter().position(|word| among("/c /k", &word.to_lowercase())) {
+                Some(at) if rest.len() == at + 2 && !is_script(rest[at + 1]) => {
+                    self.nested(|this| this.batch(rest[at + 1]))
+                }
+                Some(at) => {
+                    let inner: Vec<_> = rest[at + 1..].iter().map(|word| (*word).to_owned()).collect();
+                    self.nested(|this| this.batch_command(&inner))
+                }
+                None => self.found.opaque = true,
+            },
+            ["powershell" | "pwsh", ref rest @ ..]
+                if let Some(at) = rest.iter().position(|word| among("-f -file", &word.to_lowercase()))
+                    && let [script, arguments @ ..] = &rest[at + 1..] =>
+            {
+                self.script(script, "powershell", arguments, &input)
+            }
             _ => _ = self.run(&words, &input),
         }
     }
@@ -77,4 +96,15 @@ impl Follower<'_> {
         self.spend(length / 256);
         line.into_owned()
     }
+}
+
+/// `dtexec` for `C:\Tools\DTExec.exe`.
+fn program_of(word: &str) -> String {
+    word.rsplit('\\').next().unwrap_or(word).to_lowercase().trim_end_matches(".exe").to_owned()
+}
+
+/// One path, which may have spaces in it, and not a whole command.
+fn is_script(text: &str) -> bool {
+    let text = text.to_lowercase();
+    is_windows(&text) && text.matches(':').count() <= 1 && [".bat", ".cmd"].iter().any(|end| text.ends_with(end))
 }

@@ -11,6 +11,7 @@ use regex::Regex;
 use super::{Followed, Follower, UNKNOWN};
 
 const MOST_NAMES: usize = 5000;
+const MOST_REASONS: usize = 50;
 const LONGEST_NAME: usize = 1024;
 const NO_DATA: [&str; 8] = ["/dev/", "/proc/", "/sys/", "/run/", "/var/run/", "/var/lock/", "/usr/bin/", "/bin/"];
 
@@ -83,11 +84,41 @@ impl Found {
         }
     }
 
+    /// Some dependency cannot be told, for this reason.
+    pub fn unresolved(&mut self, why: String) {
+        self.opaque = true;
+        if !self.declared.unresolved.contains(&why) && self.declared.unresolved.len() < MOST_REASONS {
+            self.declared.unresolved.push(why);
+        }
+    }
+
+    /// Another job, by its name or its definition's path.
+    pub fn starts(&mut self, job: &str) {
+        let name = job.rsplit(['/', '\\']).next().unwrap_or(job);
+        if name.is_empty() || name.contains(UNKNOWN) || job.len() > LONGEST_NAME || job.contains(['\n', '=', '@']) {
+            self.opaque = true;
+        } else if self.declared.starts.len() < MOST_NAMES && !self.declared.starts.iter().any(|known| known == job) {
+            self.declared.starts.push(job.to_owned());
+        }
+    }
+
     pub fn finish(mut self) -> Followed {
+        let problems = std::mem::take(&mut self.problems);
+        let declared = self.declared();
+        let is_data = |dataset: &DatasetRef| {
+            let name = String::from_utf8_lossy(&dataset.name);
+            dataset.kind() != DatasetKind::File || !name.ends_with(".log") && !name.contains("/log/")
+        };
+        let Declared { reads, writes, named, flags, calls, code, starts, partial, .. } = &declared;
+        let has_data = [reads, writes, named, flags, calls].into_iter().flatten().any(is_data);
+        let says_something = has_data || !partial || !code.is_empty() || !starts.is_empty();
+        Followed { declared: says_something.then_some(declared), problems }
+    }
+
+    pub fn declared(mut self) -> Declared {
         let text = |dataset: &DatasetRef| String::from_utf8_lossy(&dataset.name).into_owned();
         let names: BTreeSet<_> =
             self.known.iter().map(|(_, it)| text(it)).chain(self.not_data.iter().cloned()).collect();
-        let mut has_data = false;
         for (how, dataset) in self.order {
             let name = text(&dataset);
             let is_also = |how| self.known.contains(&(how, dataset.clone()));
@@ -102,14 +133,12 @@ impl Found {
                 Use::Flag => &mut self.declared.flags,
                 Use::Call => &mut self.declared.calls,
             };
-            has_data |= dataset.kind() != DatasetKind::File || !name.ends_with(".log") && !name.contains("/log/");
             if !list.contains(&dataset) {
                 list.push(dataset);
             }
         }
         self.declared.partial = self.opaque;
-        let says_something = has_data || !self.opaque || !self.declared.code.is_empty();
-        Followed { declared: says_something.then_some(self.declared), problems: self.problems }
+        self.declared
     }
 }
 

@@ -5,8 +5,10 @@
 
 mod batch;
 mod code;
+mod connection;
 mod credentials;
 mod found;
+mod gathering;
 mod programs;
 mod settings;
 mod shell;
@@ -22,9 +24,15 @@ use dimout_model::findings::Declared;
 use foldhash::HashMap;
 use found::Found;
 
+pub(crate) use self::code::is_sql;
+pub use self::connection::{Connection, dialect_of};
+pub use self::found::Use;
+pub use self::gathering::Gathering;
+pub(crate) use self::gathering::{is_rooted, label, tidy};
+pub use self::sql::Session;
 use crate::schedulers::Job;
 
-const UNKNOWN: &str = "{name}";
+pub const UNKNOWN: &str = "{name}";
 /// Scripts, functions, loops and substitutions inside one another.
 const DEEPEST: usize = 40;
 /// Commands and expansions, for one job.
@@ -75,16 +83,8 @@ pub fn follow(job: &Job, home: &str, files: &dyn Files) -> Followed {
     let user = &*job.definition.user;
     let given = [("HOME", home), ("USER", user), ("LOGNAME", user)].into_iter().filter(|(_, value)| !value.is_empty());
     variables.extend(given.map(|(name, value)| (name.into(), value.into())));
-    let scope = Scope { variables, place: "the command".into(), ..Scope::default() };
-    let mut follower = Follower {
-        files,
-        scope,
-        found: Found::default(),
-        open: Vec::new(),
-        depth: 0,
-        steps: 0,
-        made: HashMap::default(),
-    };
+    let mut follower = Follower::new(files, "the command");
+    follower.scope.variables = variables;
     job.variables.iter().for_each(|(name, value)| follower.assign(name, value));
     follower.scope.folder = follower.variable("HOME").unwrap_or(UNKNOWN).to_owned();
     for owner in job.variables.get("MAILTO").into_iter().flat_map(|list| list.split(',')) {
@@ -132,7 +132,12 @@ enum Stream {
     Listing(String),
 }
 
-impl Follower<'_> {
+impl<'a> Follower<'a> {
+    fn new(files: &'a dyn Files, place: &str) -> Self {
+        let scope = Scope { place: place.to_owned(), folder: UNKNOWN.to_owned(), ..Scope::default() };
+        Self { files, scope, found: Found::default(), open: Vec::new(), depth: 0, steps: 0, made: HashMap::default() }
+    }
+
     fn variable(&self, name: &str) -> Option<&str> {
         if name == "PWD" { Some(&self.scope.folder) } else { self.scope.variables.get(name).map(|value| &**value) }
     }

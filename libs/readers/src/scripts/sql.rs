@@ -73,7 +73,7 @@ impl Follower<'_> {
         }
         let spelled = STAND_INS.iter().fold(text.to_owned(), |text, (shown, spelled)| text.replace(shown, spelled));
         let tables = dimout_sql::tables(&spelled, session.dialect);
-        self.found.opaque |= tables.skipped > 0;
+        self.found.opaque |= tables.skipped > 0 || tables.unbounded;
         for (how, names) in [(Use::Read, &tables.reads), (Use::Write, &tables.writes), (Use::Call, &tables.calls)] {
             for name in names.iter().filter(|name| !tables.is_temporary(name)) {
                 let name = STAND_INS.iter().fold(name.clone(), |name, (shown, spelled)| name.replace(spelled, shown));
@@ -82,6 +82,9 @@ impl Follower<'_> {
         }
         let code: Vec<_> = text.lines().filter(|line| !line.trim_start().starts_with("--")).collect();
         let code = code.join("\n");
+        if !tables.calls.is_empty() {
+            self.started_by_sql(&code, &tables.calls);
+        }
         for (how, pattern) in FILES.iter() {
             let files = pattern.captures_iter(&code).filter_map(|found| found.iter().skip(1).flatten().next());
             for file in files
@@ -92,6 +95,24 @@ impl Follower<'_> {
                     Some(how) => self.file(*how, file),
                     None => self.sql_file(&session, &self.beside_or_here(file)),
                 }
+            }
+        }
+    }
+
+    /// SQL Server's procedures that start a job, a package or a command.
+    fn started_by_sql(&mut self, code: &str, calls: &[String]) {
+        static START: LazyLock<Regex> = LazyLock::new(|| {
+            let job = r"(sp_start_job|xp_cmdshell)\]?\s*(?:@job_name\s*=\s*)?";
+            let package = r"(create_execution)\b\]?(?:[^;]*?@package_name\s*=\s*)?";
+            Regex::new(&format!(r"(?i)\b(?:{job}|{package})(?:N?'((?:[^']|'')*)')?")).expect("a fixed pattern")
+        });
+        for found in START.captures_iter(code) {
+            let name = found.get(1).or(found.get(2)).map_or(String::new(), |name| name.as_str().to_lowercase());
+            let text = found.get(3).map_or(UNKNOWN.to_owned(), |text| text.as_str().replace("''", "'"));
+            match &*name {
+                _ if !calls.iter().any(|call| call.to_lowercase().ends_with(&name)) => {}
+                "xp_cmdshell" => self.apart(|this| this.batch(&text)),
+                _ => self.found.starts(&text),
             }
         }
     }
@@ -116,6 +137,7 @@ impl Follower<'_> {
     pub(super) fn table(&mut self, how: Use, session: &Session, name: &str) {
         let name = name.rsplit_once("{name}.").map_or(name, |(_, rest)| rest);
         let last = name.rsplit('.').next().unwrap_or(name).replace(UNKNOWN, "").replace(family::DATE, "");
+        self.found.opaque |= name.contains(UNKNOWN);
         if last.contains(char::is_alphabetic) && !name.contains([':', '&', '@', '>', '\n']) && !name.contains("${") {
             self.found
                 .note(how, DatasetRef { host: session.host.clone(), ..DatasetRef::table(&session.database, name) });

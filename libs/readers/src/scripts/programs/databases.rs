@@ -134,7 +134,7 @@ impl Follower<'_> {
     }
 
     /// A client reads its input only if it is given neither text nor files.
-    fn statements(&mut self, session: &Session, texts: &[&str], files: &[&str], input: &Stream) {
+    pub(super) fn statements(&mut self, session: &Session, texts: &[&str], files: &[&str], input: &Stream) {
         texts.iter().for_each(|text| self.sql(session, text));
         files.iter().filter(|file| **file != "-").for_each(|file| self.sql_file(session, file));
         match input {

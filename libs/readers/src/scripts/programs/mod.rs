@@ -2,6 +2,7 @@
 
 mod databases;
 mod files;
+mod launchers;
 mod options;
 mod transfers;
 
@@ -83,6 +84,9 @@ impl Follower<'_> {
             .and_then(|name| self.built_in(name, arguments, input))
         {
             return printed;
+        }
+        if self.launcher(first, arguments, input) {
+            return Stream::Unknown;
         }
         // A script of the site's own may have the name of a well-known program.
         let local = self.located(first);

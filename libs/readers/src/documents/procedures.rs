@@ -1,0 +1,134 @@
+//! Files of SQL. Each routine is a job, and so are the statements outside them.
+
+use std::sync::LazyLock;
+
+use dimout_model::Result;
+use dimout_model::command::among;
+use dimout_model::findings::{DatasetRef, Definition};
+use dimout_sql::{Dialect, Routine};
+use foldhash::HashMap;
+use regex::{Regex, RegexSet};
+
+use super::expression::pattern;
+use super::{File, Format, name_of};
+use crate::scripts::{Gathering, Session, Use, is_sql};
+use crate::xml::Lines;
+
+pub(super) static FORMAT: Format = Format::new("sql", recognise, read);
+
+pub const ENDINGS: &str = "sql prc proc sp spl pls plb pkb pck pkg fnc trg ddl hql bteq btq tsql psql pgsql";
+/// The kind of the job that a file's loose statements make.
+pub const SCRIPT: &str = "script";
+
+/// What only one dialect writes. The dialect with the most of its signs is taken.
+const SIGNS: [(Dialect, &str); 20] = [
+    (Dialect::Tsql, r"^\s*go\s*$"),
+    (Dialect::Tsql, r"\b(?:create|alter)\s+proc\b|\bnocount\b|\bcreate\s+or\s+alter\b|\bdbo\b"),
+    (Dialect::Tsql, r"\bdeclare\s+@|\bexec(?:ute)?\s*\(?\s*@|\bproc(?:edure)?\s+\S+\s*\(?\s*@|\bexec\s+[\w.]+"),
+    (Dialect::Tsql, r"\b(?:from|into|procedure|join)\s+[\[#]"),
+    (Dialect::Oracle, r"^\s*/\s*$"),
+    (Dialect::Oracle, r"\bvarchar2\b|\bdbms_\w+\.|\bpackage\s+body\b|\b(?:non)?editionable\b"),
+    (Dialect::Oracle, r"\b(?:procedure|function)\s+[\w.$]+\s*(?:\([^;]*?\))?\s*(?:return\s+\S+\s+)?(?:is|wrapped)\b"),
+    (Dialect::Postgres, r"\blanguage\s+'?(?:plpgsql|plpython)"),
+    (Dialect::Postgres, r"\bas\s+\$\w*\$"),
+    (Dialect::Postgres, r"^\\\w|\bsearch_path\b|\bperform\s"),
+    (Dialect::Mysql, r"^\s*delimiter\s"),
+    (Dialect::Mysql, r"\bdefiner\s*=|\bengine\s*="),
+    (Dialect::Mysql, r"\b(?:procedure|function|exists)\s+`"),
+    (Dialect::Teradata, r"^\s*\.(?:logon|if|run|quit|export|set)\b"),
+    (Dialect::Teradata, r"\b(?:multiset|volatile)\s+table\b|\bcollect\s+stat|\bprimary\s+index\b|^\s*locking\s"),
+    (
+        Dialect::Teradata,
+        r"^\s*(?:sel|del)\s|^\s*replace\s+(?:procedure|macro|view)\b|\bcreate\s+macro\b|^\s*update\s+\S+\s+from\b",
+    ),
+    (Dialect::Hive, r"\binsert\s+overwrite\b|\bstored\s+as\b|\blateral\s+view\b"),
+    (Dialect::Snowflake, r"\blanguage\s+javascript\b"),
+    (Dialect::Snowflake, r"\bexecute\s+as\s+(?:caller|owner)\s+as\s+[$']"),
+    (Dialect::Bigquery, r"`[\w-]+\.\w+\.\w+`"),
+];
+
+fn recognise(file: &File) -> bool {
+    static ROUTINE: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(r"(?im)^\s*create\s+(?:or\s+\w+\s+)?(?:definer\S+\s+)?(?:proc|procedure|function|package\s+body)\s")
+    });
+    let text = file.text();
+    let is_text = !text.contains('\0') && !text.trim().is_empty() && file.root.is_empty();
+    is_text
+        && (among(ENDINGS, &file.ending)
+            || among("txt ", &file.ending) && !text.starts_with("#!") && (is_sql(&text) || ROUTINE.is_match(&text)))
+}
+
+fn dialect_of(text: &str) -> Dialect {
+    static SET: LazyLock<RegexSet> = LazyLock::new(|| {
+        RegexSet::new(SIGNS.map(|(_, sign)| format!("(?imR){}", sign.replace(r"\b", r"(?-u:\b)"))))
+            .expect("fixed patterns")
+    });
+    let seen: Vec<_> =
+        SET.matches(&text[..text.floor_char_boundary(1 << 20)]).into_iter().map(|at| SIGNS[at].0).collect();
+    seen.iter().copied().rev().max_by_key(|dialect| seen.iter().filter(|it| *it == dialect).count()).unwrap_or_default()
+}
+
+fn read(file: &File) -> Result<Vec<Definition>> {
+    let text = file.text();
+    let dialect = file.dialect.unwrap_or_else(|| dialect_of(&text));
+    let (routines, lines) = (dimout_sql::routines(&text, dialect), Lines::of(&text));
+    let mut by_leaf = HashMap::<String, Vec<&Routine>>::default();
+    routines.iter().for_each(|it| by_leaf.entry(leaf(&it.name).to_lowercase()).or_default().push(it));
+    // Overloads, and one routine that is defined twice, make one job.
+    let (mut jobs, mut places) = (Vec::<(Definition, Gathering)>::new(), HashMap::default());
+    for routine in &routines {
+        let name = routine.name.to_lowercase();
+        let session = Session::at(dialect, None, Some(&routine.database));
+        let key = format!("{}:{}:{name}", routine.kind, if name.is_empty() { &file.path } else { &session.database });
+        let place = *places.entry(key.clone()).or_insert_with(|| {
+            let job = match routine.kind {
+                "statements" => Definition {
+                    aliases: vec![file.path.clone()],
+                    ..file.job(SCRIPT, dialect.name(), name_of(&file.path))
+                },
+                _ => Definition {
+                    key,
+                    is: Some(DatasetRef::table(&session.database, &name)),
+                    ..file.job("procedure", dialect.name(), &name)
+                },
+            };
+            let line = if name.is_empty() { 0 } else { lines.at_offset(routine.start) };
+            jobs.push((Definition { line, ..job }, Gathering::new(&file.name)));
+            jobs.len() - 1
+        });
+        let (job, found) = &mut jobs[place];
+        *found.declared().lines.get_or_insert(0) += routine.text.trim().lines().count() as u64;
+        if routine.is_wrapped {
+            "it is wrapped".clone_into(&mut job.unknown);
+            continue;
+        }
+        if routine.is_external {
+            found.unresolved("runs code that is not SQL");
+        } else {
+            found.sql(&session, &routine.text);
+        }
+        if let Some(table) = &routine.fired_by {
+            job.command = format!("when {} is written", table.to_lowercase());
+            found.table(Use::Read, &session, "", table);
+        }
+        // Only its definition tells a function of the site's own from one that is built in.
+        for function in dimout_sql::tables(&routine.text, dialect).functions {
+            let alike = by_leaf.get(&leaf(&function).to_lowercase()).into_iter().flatten();
+            for called in alike.filter(|it| it.name != routine.name).take(1) {
+                found.table(Use::Call, &session, "", if function.contains('.') { &function } else { &called.name });
+            }
+        }
+    }
+    let jobs = jobs.into_iter().filter_map(|(job, found)| {
+        let it = found.finish();
+        let is_empty = it.reads.is_empty() && it.writes.is_empty() && it.calls.is_empty() && it.starts.is_empty();
+        let is_frame = job.kind == SCRIPT || job.key.starts_with("package:");
+        let is_wanted = !is_frame || !is_empty || !job.unknown.is_empty() || places.len() == 1;
+        is_wanted.then(|| Definition { declared: job.unknown.is_empty().then_some(it), ..job })
+    });
+    Ok(jobs.collect())
+}
+
+fn leaf(name: &str) -> &str {
+    name.rsplit('.').next().unwrap_or(name)
+}
