@@ -2,6 +2,8 @@
 
 use std::{env, error::Error, fs, path::Path};
 
+use tonic_prost_build::Builder;
+
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=proto");
     let mut files = fs::read_dir("proto")?.map(|entry| entry.map(|e| e.path())).collect::<Result<Vec<_>, _>>()?;
@@ -17,7 +19,13 @@ fn main() -> Result<(), Box<dyn Error>> {
     }
     fs::write(Path::new(&env::var("OUT_DIR")?).join("methods.rs"), format!("&{methods:?}"))?;
 
-    tonic_prost_build::configure()
+    // What a guard journals.
+    let journalled = ["steps.Word", "steps.Credential", "shadow.Comparison", "shadow.Counts", "shadow.Pattern"];
+    let readable =
+        |builder: Builder, name| builder.type_attribute(format!(".dimout.{name}"), "#[derive(serde::Deserialize)]");
+    journalled
+        .into_iter()
+        .fold(tonic_prost_build::configure(), readable)
         .btree_map(".")
         .include_file("packages.rs")
         .type_attribute(".", "#[derive(serde::Serialize)]")

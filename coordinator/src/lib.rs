@@ -16,6 +16,7 @@ pub mod paging;
 pub mod plan;
 pub mod settings;
 pub mod shadow;
+pub mod steps;
 pub mod trail;
 
 mod app;

@@ -123,6 +123,7 @@ impl Ward {
             by_hand: stuck.map(|_| plan.undo.clone()).unwrap_or_default(),
             preview: Some(plan.preview()),
             refusals_waiting: false,
+            words: Vec::new(),
             // A listener has no other notes.
             refusals_missed: plan.has_listener() && self.entries.iter().any(|entry| !entry.notes.is_empty()),
         }

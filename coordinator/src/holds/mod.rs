@@ -19,6 +19,12 @@ const TIME_TO_ANSWER: Duration = Duration::from_secs(25);
 
 /// What a host would do for a target, or why it would not. Nothing is changed.
 pub async fn preview(app: &App, host: Id, target: &Target, length: Millis) -> Result<Preview> {
+    let question = Question { target: Some(target.clone()), length, ..Question::default() };
+    Ok(ask(app, host, question).await?.preview.unwrap_or_default())
+}
+
+/// A refusal is a failure.
+pub(crate) async fn ask(app: &App, host: Id, question: Question) -> Result<Answer> {
     let (id, now) = (Id::random(), app.clock.now());
     let mut db = app.store.write().await?;
     let agent = "SELECT name, CAST(CASE WHEN joined IS NULL OR revoked IS NOT NULL THEN 0 ELSE 1 END AS BIGINT) FROM hosts WHERE id = $1";
@@ -28,7 +34,7 @@ pub async fn preview(app: &App, host: Id, target: &Target, length: Millis) -> Re
             Failure::refused(format!("the host \"{name}\" has no agent")).hint("join one: `dimout hosts invite`")
         );
     }
-    let question = Question { id: id.to_string(), target: Some(target.clone()), length };
+    let question = Question { id: id.to_string(), ..question };
     sql!("DELETE FROM questions WHERE asked < $1", now - HOUR).run(&mut db).await?;
     sql!("INSERT INTO questions VALUES ($1, $2, $3, $4, NULL)", id, host, now, question.encode_to_vec())
         .run(&mut db)
@@ -49,8 +55,12 @@ pub async fn preview(app: &App, host: Id, target: &Target, length: Millis) -> Re
         Failure::unavailable(format!("the agent on {name} does not answer"))
             .hint("`dimout hosts` says when it was last heard from")
     };
-    let Answer { preview, refusal, hint, .. } = decode(&answer.ok_or_else(silent)?)?;
-    preview.ok_or_else(|| Failure { hint: crate::known(hint), ..Failure::refused(format!("{name}: {refusal}")) })
+    match decode(&answer.ok_or_else(silent)?)? {
+        Answer { preview: None, refusal, hint, .. } => {
+            Err(Failure { hint: crate::known(hint), ..Failure::refused(format!("{name}: {refusal}")) })
+        }
+        answer => Ok(answer),
+    }
 }
 
 /// The order's id, length and `may_begin` follow from the other arguments. Wake the app after the commit.

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use dimout_model::{Millis, Result};
 use dimout_proto::changes::changes_server::{Changes, ChangesServer};
-use dimout_proto::changes::{Hold, Order, Standing, Wanted};
+use dimout_proto::changes::{Hold, Order, Standing, Wanted, target::Kind};
 use dimout_proto::status::from_failure;
 use futures_util::{FutureExt, Stream, stream};
 use prost::Message;
@@ -14,6 +14,7 @@ use tokio::sync::watch;
 use tonic::{Request, Response, Status, Streaming};
 
 use super::{decode, is_over};
+use crate::steps::exchange;
 use crate::store::{Id, sql};
 use crate::{App, grpc};
 
@@ -40,7 +41,7 @@ pub(crate) fn service(app: &App) -> ChangesServer<Service> {
             Ok(())
         }
     });
-    ChangesServer::new(Service { app: app.clone(), outline })
+    ChangesServer::new(Service { app: app.clone(), outline }).max_decoding_message_size(dimout_proto::LARGEST_MESSAGE)
 }
 
 struct Talk {
@@ -52,6 +53,9 @@ struct Talk {
     told: Option<Vec<(Id, String)>>,
     /// The latest that has been stored.
     standing: Standing,
+    changes: watch::Receiver<()>,
+    /// The latest that has been sent.
+    wanted: Wanted,
 }
 
 #[tonic::async_trait]
@@ -62,6 +66,8 @@ impl Changes for Service {
         let (app, certificate, outline) = (self.app.clone(), grpc::certificate(&request), self.outline.clone());
         let host = grpc::caller(&app, certificate.as_deref()).await?.agent().map_err(from_failure)?;
         let talk = Talk {
+            changes: app.changes(),
+            wanted: Wanted::default(),
             app,
             certificate,
             host,
@@ -79,13 +85,23 @@ impl Changes for Service {
 impl Talk {
     async fn next(&mut self) -> Result<Option<Wanted>, Status> {
         let (host, told) = (self.host, &self.told);
-        let changed = async { self.outline.wait_for(|outline| outline.get(&host) != told.as_ref()).await.map(drop) };
-        let standing = tokio::select! {
-            standing = self.incoming.message() => match standing? {
-                None => return Ok(None),
-                standing => standing,
-            },
-            Ok(()) = changed => None,
+        let standing = loop {
+            let changed = self.outline.wait_for(|outline| outline.get(&host) != told.as_ref()).map(|it| it.is_ok());
+            tokio::select! {
+                standing = self.incoming.message() => match standing? {
+                    None => return Ok(None),
+                    standing => break standing,
+                },
+                true = changed => break None,
+                // Steps are timed, so a host with a session does not wait for the outline.
+                Ok(()) = self.changes.changed(), if self.wanted.orders.iter().any(is_session) => {
+                    let now = wanted(&self.app, host, &self.standing).await.map_err(from_failure)?;
+                    let [before, after] = [&self.wanted, &now].map(|it| it.orders.iter().map(|order| &order.steps));
+                    if before.ne(after) {
+                        break None;
+                    }
+                }
+            }
         };
         grpc::caller(&self.app, self.certificate.as_deref()).await?;
         self.told = self.outline.borrow().get(&host).cloned();
@@ -95,23 +111,36 @@ impl Talk {
                 standing = later;
             }
             if (&standing.holds, &standing.answers) != (&self.standing.holds, &self.standing.answers) {
-                store(&self.app, host, &standing).await.map_err(from_failure)?;
+                store(&self.app, host, &standing, &self.standing).await.map_err(from_failure)?;
             }
             self.standing = standing;
         }
-        wanted(&self.app, host, &self.standing).await.map(Some).map_err(from_failure)
+        self.wanted = wanted(&self.app, host, &self.standing).await.map_err(from_failure)?;
+        Ok(Some(self.wanted.clone()))
     }
 }
 
-async fn store(app: &App, host: Id, standing: &Standing) -> Result<()> {
+fn is_session(order: &Order) -> bool {
+    matches!(order.target.as_ref().and_then(|target| target.kind.as_ref()), Some(Kind::Steps(_)))
+}
+
+async fn store(app: &App, host: Id, standing: &Standing, before: &Standing) -> Result<()> {
     let mut db = app.store.write().await?;
     let (clock_error,): (Millis,) = sql!("SELECT clock_error FROM hosts WHERE id = $1", host).one(&mut db).await?;
     for hold in &standing.holds {
         let [tried, enforced, released, ended] =
             [hold.tried, hold.enforced, hold.released, hold.ended].map(|at| Some(at?.saturating_add(clock_error)));
-        let report = Hold { tried, enforced, released, ended, ..hold.clone() }.encode_to_vec();
-        let update = "UPDATE holds SET report = $3, news = 1, wanted = CASE WHEN $4 = 1 THEN 'end' ELSE wanted END WHERE id = $1 AND host_id = $2";
-        sql!(update, hold.id.parse::<Id>().ok(), host, report, is_over(hold)).run(&mut db).await?;
+        let report = Hold { tried, enforced, released, ended, words: Vec::new(), ..hold.clone() }.encode_to_vec();
+        let update = "UPDATE holds SET report = $3, news = $5, wanted = CASE WHEN $4 = 1 THEN 'end' ELSE wanted END WHERE id = $1 AND host_id = $2";
+        // Nobody takes in the report of a session.
+        let is_news = hold.preview.as_ref().is_none_or(|preview| preview.method != "steps");
+        let Ok(id) = hold.id.parse::<Id>() else { continue };
+        if sql!(update, id, host, report, is_over(hold), is_news).run(&mut db).await? == 1 {
+            let stored = before.holds.iter().find(|it| it.id == hold.id).map_or(&[][..], |it| &it.words);
+            for word in hold.words.iter().filter(|word| !stored.contains(word)) {
+                exchange::store(&mut db, id, word, clock_error).await?;
+            }
+        }
     }
     for answer in &standing.answers {
         let update = "UPDATE questions SET answer = $3 WHERE id = $1 AND host_id = $2";
@@ -134,12 +163,14 @@ async fn wanted(app: &App, host: Id, standing: &Standing) -> Result<Wanted> {
     {
         let now = app.clock.now();
         let may_begin = report.is_none() && now < begin_by.min(deadline);
+        let order: Order = decode(&order)?;
         wanted.orders.push(Order {
+            steps: if is_session(&order) { exchange::open_orders(db, id).await? } else { Vec::new() },
             id: id.to_string(),
             length: deadline - now,
             may_begin,
             keep: wish == "keep",
-            ..decode(&order)?
+            ..order
         });
     }
     let questions = sql!("SELECT question FROM questions WHERE host_id = $1", host).column::<Vec<u8>>(db).await?;

@@ -137,6 +137,7 @@ pub fn plan(context: &Context, target: &Target, length: Millis) -> Result<Plan> 
         Kind::Account(account) => server::plan(config, account, target, true),
         Kind::Job(job) => crontab::plan(context, job),
         Kind::Actions(actions) => actions::plan(config, actions, target),
+        Kind::Steps(_) => Err(Failure::invalid("this agent does not know that kind of change")),
     }
 }
 
