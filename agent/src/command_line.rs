@@ -57,6 +57,9 @@ enum Command {
         #[arg(long)]
         begin: bool,
     },
+    /// Make one check of a runbook's step
+    #[command(hide = true)]
+    Check,
     /// Print all that would leave this host, with no coordinator
     Preview {
         /// [default: /etc/dimout/agent.toml, if it is there]
@@ -116,6 +119,7 @@ fn perform(Arguments { json, state, command }: Arguments) -> Result<()> {
         }
         Command::Restore => changes::restore(&state, json),
         Command::Guard { id, begin } => changes::guard(&state, &id, begin),
+        Command::Check => crate::steps::check(),
         Command::Preview { config, length } => {
             let length = Duration::from_millis(duration::parse(&length)?.unsigned_abs());
             run::preview(Config::load(config.as_deref())?, length, json)

@@ -16,6 +16,7 @@ use crate::config::{Allow, Config};
 use crate::sensors::Context;
 
 const ASK_EVERY: Duration = Duration::from_secs(10);
+pub const ARGUMENTS: [&str; 2] = ["shadow", "errand"];
 const LONGEST: Duration = Duration::from_secs(6 * 3600);
 
 pub fn run(context: &Context) -> Result<()> {
@@ -61,12 +62,13 @@ async fn make_those_due(
 }
 
 /// Beside this program, or else on the path.
-fn installed() -> PathBuf {
+pub fn installed() -> PathBuf {
     let beside = std::env::current_exe().map(|own| own.with_file_name("dimout"));
     beside.ok().filter(|program| program.is_file()).unwrap_or_else(|| "dimout".into())
 }
 
-async fn compare(task: Task, config: &Config, allow: &Allow) -> Result<Comparison> {
+/// What `dimout` is given, through a pipe, since a URL may hold a password.
+pub fn errand(task: Task, config: &Config, allow: &Allow) -> Vec<u8> {
     let text = |path: &PathBuf| path.to_string_lossy().into_owned();
     let databases = config.databases.iter().map(|it| Database {
         name: it.name.clone(),
@@ -74,8 +76,7 @@ async fn compare(task: Task, config: &Config, allow: &Allow) -> Result<Compariso
         password_file: it.password_file.as_ref().map(text),
     });
     let (root, allowed, values) = (text(&config.root), allow.compare.clone(), allow.values);
-    // Through a pipe, since a URL may hold a password.
-    let errand = Errand {
+    Errand {
         task: Some(task),
         root,
         allowed,
@@ -83,19 +84,17 @@ async fn compare(task: Task, config: &Config, allow: &Allow) -> Result<Compariso
         values,
         actions: allow.actions.as_ref().map(text),
     }
-    .encode_to_vec();
+    .encode_to_vec()
+}
+
+async fn compare(task: Task, config: &Config, allow: &Allow) -> Result<Comparison> {
     let mut command = Command::new(installed());
-    command
-        .args(["shadow", "errand"])
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::null())
-        .kill_on_drop(true);
+    command.args(ARGUMENTS).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).kill_on_drop(true);
     let mut child = command.spawn().map_err(|error| {
         Failure::unavailable(format!("dimout is not installed beside the agent or on its path: {}", error.kind()))
     })?;
     if let Some(mut input) = child.stdin.take() {
-        input.write_all(&errand).await?;
+        input.write_all(&errand(task, config, allow)).await?;
     }
     let output = child.wait_with_output().await?;
     let comparison = Comparison::decode(&output.stdout[..]).ok().filter(|_| output.status.success());

@@ -22,7 +22,7 @@ pub struct Config {
     pub allow: Option<Allow>,
 }
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Deserialize, serde::Serialize)]
 #[serde(deny_unknown_fields)]
 pub struct Database {
     pub name: String,
@@ -57,6 +57,13 @@ fn length<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Millis>, 
     length
         .map(Some)
         .map_err(|failure| D::Error::custom(format!("{failure}; {}", failure.hint.as_deref().unwrap_or(""))))
+}
+
+/// The name that a mistyped one most likely stands for.
+pub fn nearest<S: AsRef<str>>(typed: &str, names: impl IntoIterator<Item = S>) -> Option<S> {
+    let likeness =
+        |name: &S| strsim::normalized_damerau_levenshtein(&typed.to_lowercase(), &name.as_ref().to_lowercase());
+    names.into_iter().filter(|name| likeness(name) >= 0.5).max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
 }
 
 impl Default for Config {
@@ -94,6 +101,9 @@ impl Config {
         self.logs = self.logs.iter().map(|log| self.located(&folder.join(log))).collect();
         for database in &mut self.databases {
             database.password_file = database.password_file.take().map(|file| folder.join(file));
+        }
+        if let Some(allow) = &mut self.allow {
+            allow.actions = allow.actions.take().map(|actions| folder.join(actions));
         }
         Ok(self)
     }

@@ -61,18 +61,31 @@ pub async fn connect(database: &Database, mode: Mode) -> Result<Connection> {
         .unwrap_or_else(|_| Err(failure(name, &std::io::Error::from(std::io::ErrorKind::TimedOut).into())))
 }
 
+/// Its host and port.
+pub fn server(database: &Database) -> Option<(String, u16)> {
+    match database.url.starts_with("postgres") {
+        true => PgConnectOptions::from_str(&database.url).ok().map(|it| (it.get_host().to_owned(), it.get_port())),
+        false => MySqlConnectOptions::from_str(&database.url).ok().map(|it| (it.get_host().to_owned(), it.get_port())),
+    }
+}
+
 /// The server's host, unless that is this one. A name that does not resolve is taken for another's.
 pub fn other_host(database: &Database) -> Option<String> {
-    let host = match database.url.starts_with("postgres") {
-        true => PgConnectOptions::from_str(&database.url).ok()?.get_host().to_owned(),
-        false => MySqlConnectOptions::from_str(&database.url).ok()?.get_host().to_owned(),
-    };
-    let is_here = || {
-        let own = crate::sensors::host::addresses();
-        let mut found = (host.trim_matches(['[', ']']), 0).to_socket_addrs().into_iter().flatten();
-        found.any(|address| address.ip().is_loopback() || own.contains(&address.ip()))
-    };
-    (!host.starts_with('/') && !is_here()).then_some(host)
+    server(database).map(|(host, _)| host).filter(|host| !is_here(host))
+}
+
+pub fn is_one_host(one: &str, other: &str) -> bool {
+    let others = addresses(other);
+    is_here(one) && is_here(other) || addresses(one).iter().any(|address| others.contains(address))
+}
+
+fn addresses(host: &str) -> Vec<std::net::IpAddr> {
+    (host.trim_matches(['[', ']']), 0).to_socket_addrs().into_iter().flatten().map(|address| address.ip()).collect()
+}
+
+fn is_here(host: &str) -> bool {
+    let own = crate::sensors::host::addresses();
+    host.starts_with('/') || addresses(host).iter().any(|address| address.is_loopback() || own.contains(address))
 }
 
 async fn postgres(mut options: PgConnectOptions, password: Option<&str>, mode: Mode) -> sqlx::Result<Connection> {

@@ -13,6 +13,7 @@ mod outbox;
 mod run;
 pub mod sensors;
 pub mod state;
+mod steps;
 
 pub use command_line::{again, main};
 pub use state::joined;

@@ -20,6 +20,7 @@ use super::targets::{self, Plan};
 use super::ward::Ward;
 use super::{now, refusals, restore};
 use crate::sensors::Context;
+use crate::steps;
 
 /// A message that may be older than this starts nothing.
 const FRESH: Millis = 3 * SECOND;
@@ -30,6 +31,8 @@ const LOST: Millis = 10 * SECOND;
 enum Event {
     Wanted(Wanted),
     Answered(Answer),
+    /// A session's book has news.
+    Rung,
     Planned(String, Terms, Box<Result<Plan>>),
 }
 
@@ -82,6 +85,7 @@ pub fn run(context: &Context) -> Result<()> {
     while !context.stopping() {
         holds.turn(&inbox, &standing);
     }
+    holds.wards.retain(|ward| !ward.journal.header.plan.is_lasting());
     restore::end(&mut holds.wards, &context.clock);
     holds.tend(&standing);
     // Time for the last word to leave.
@@ -103,7 +107,7 @@ impl Holds<'_> {
                     self.never_begun.insert(id.clone(), Hold { id, phase, ended, cause, notes, ..Hold::default() });
                 }
             }
-            Err(_) => {}
+            Ok(Event::Rung) | Err(_) => {}
         }
     }
 
@@ -115,6 +119,12 @@ impl Holds<'_> {
             }
             if let Err(failure) = ward.tend(now) {
                 tracing::debug!("hold {}: {failure}", ward.journal.id);
+            }
+            let is_open = ward.phase() == Phase::Held && (0..FRESH).contains(&(now.boot - self.wanted.echo));
+            let order = self.wanted.orders.iter().find(|order| order.id == ward.journal.id);
+            if let (true, Some(order), Some(courier)) = (is_open, order, &mut ward.courier) {
+                let events = self.events.clone();
+                courier.deliver(&self.context.config, &order.steps, now.boot, move || _ = events.send(Event::Rung));
             }
         }
         let settled = |ward: &Ward| ward.is_finished() && self.wanted.settled.contains(&ward.journal.id);
@@ -150,11 +160,16 @@ impl Holds<'_> {
         self.never_begun.retain(|id, _| !wanted.settled.contains(id));
         for question in wanted.questions.iter().cloned() {
             if self.taken.insert(question.id.clone()) {
+                let (config, state) = (self.context.config.clone(), self.state.clone());
                 self.plan(question.target, question.length, move |plan| {
                     let mut answer = Answer { id: question.id, ..Answer::default() };
                     match plan {
                         Ok(plan) => answer.preview = Some(plan.preview()),
                         Err(why) => (answer.refusal, answer.hint) = (why.message, why.hint.unwrap_or_default()),
+                    }
+                    if answer.preview.is_some() {
+                        answer.verdicts =
+                            question.works.iter().map(|work| steps::verdict(&config, &state, work)).collect();
                     }
                     Event::Answered(answer)
                 });
@@ -180,9 +195,10 @@ impl Holds<'_> {
 
     fn plan(&self, target: Option<Target>, length: Millis, then: impl FnOnce(Result<Plan>) -> Event + Send + 'static) {
         let (context, events) = (self.context.clone(), self.events.clone());
-        std::thread::spawn(move || {
-            events.send(then(targets::plan(&context, &target.unwrap_or_default(), length))).is_ok()
-        });
+        // A job's scripts may be followed, which nests deeply.
+        _ = std::thread::Builder::new()
+            .stack_size(8 << 20)
+            .spawn(move || events.send(then(targets::plan(&context, &target.unwrap_or_default(), length))).is_ok());
     }
 
     fn begin(&mut self, id: &str, terms: Terms, plan: Plan) -> Result<()> {

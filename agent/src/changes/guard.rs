@@ -13,7 +13,7 @@ use dimout_model::{Clock, Failure, Result};
 use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, kill, sigaction};
 use nix::unistd::Pid;
 
-use super::hold::{Machine, Phase, Step, Wish};
+use super::hold::{Machine, Phase, Step, Terms, Wish};
 use super::journal::{Entry, Journal};
 use super::now;
 use super::targets::Scene;
@@ -46,12 +46,17 @@ pub fn is_frozen(guard: Pid) -> bool {
     procfs::process::Process::new(guard.as_raw()).and_then(|guard| guard.stat()).is_ok_and(|stat| stat.state == 'T')
 }
 
-/// Without `begin`, the new guard only undoes.
-pub fn start(state: &Path, id: &str, begin: bool) -> Result<Child> {
-    // Not the program's path, which an upgrade may have replaced or removed since.
+/// Not by its path, which an upgrade may have replaced or removed since.
+pub fn this_program() -> Result<std::process::Command> {
     let again = crate::again()?;
     let mut command = std::process::Command::new("/proc/self/exe");
     command.arg0(again.get_program()).args(again.get_args());
+    Ok(command)
+}
+
+/// Without `begin`, the new guard only undoes.
+pub fn start(state: &Path, id: &str, begin: bool) -> Result<Child> {
+    let mut command = this_program()?;
     command.args(["guard", id, "--state"]).arg(state).args(begin.then_some("--begin"));
     // It shares no pipe with the agent, which it outlives.
     command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).current_dir("/");
@@ -71,19 +76,24 @@ pub fn run(state: &Path, id: &str, begin: bool) -> Result<()> {
     let journal = Journal::open(state, id)?;
     let Some(_lock) = journal.lock()? else { return Ok(()) };
     let (terms, clock) = (journal.header.terms, Clock::from_env());
+    let change = journal.header.plan.change.as_dyn();
+    let mut scene = Scene::new(&journal.folder, clock.clone(), terms.deadline);
     // With its log unreadable, the hold may be in any phase.
     let mut machine = match journal.phase().unwrap_or(Phase::Held) {
         Phase::Prepared if begin => Machine::begin(terms),
+        Phase::Held if change.carries_on(&mut scene) => Machine::begin(Terms { begin_by: terms.deadline, ..terms }),
         phase => Machine::resume(terms, phase),
     };
-    let change = journal.header.plan.change.as_dyn();
-    let mut scene = Scene::new(&journal.folder, clock.clone(), terms.deadline);
     loop {
         let outcome = match machine.step(now(&clock), wish()) {
             Step::Check => change.check(&mut scene),
             Step::Apply => change.apply(&mut scene),
             Step::Undo => change.undo(&mut scene),
             Step::Record(phase, cause) => {
+                let phase = if phase == Phase::Undone && scene.stays { Phase::Kept } else { phase };
+                if let (Phase::Kept, Some(desk)) = (phase, &scene.desk) {
+                    desk.leave();
+                }
                 let entry = Entry { phase, at: clock.now(), cause, notes: scene.notes.clone() };
                 journal.record(&entry).map(|()| scene.notes.clear())
             }

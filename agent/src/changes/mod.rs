@@ -4,14 +4,14 @@
 //! new change within the host's `allow`. The plan goes in a `journal`, and a `guard` process
 //! carries it through the phases of `hold`. A `ward` watches each guard.
 
-mod allow;
+pub(crate) mod allow;
 mod converge;
-mod guard;
-mod hold;
-mod journal;
+pub(crate) mod guard;
+pub(crate) mod hold;
+pub(crate) mod journal;
 mod refusals;
 mod restore;
-mod targets;
+pub(crate) mod targets;
 mod ward;
 
 pub use converge::run;
@@ -21,7 +21,7 @@ use nix::time::{ClockId, clock_gettime};
 pub use refusals::run as report_refusals;
 pub use restore::{replace_lost_guards, restore};
 
-fn now(clock: &Clock) -> hold::Moment {
+pub(crate) fn now(clock: &Clock) -> hold::Moment {
     let boot = clock_gettime(ClockId::CLOCK_BOOTTIME).expect("Linux has had this clock since 2.6.39");
     hold::Moment { wall: clock.now(), boot: std::time::Duration::from(boot).as_millis() as Millis }
 }

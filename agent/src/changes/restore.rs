@@ -10,18 +10,23 @@ use super::hold::{Phase, Wish};
 use super::now;
 use super::targets::LONGEST_STEP;
 use super::ward::Ward;
+use crate::steps::{self, Courier};
 
 /// How long a hold may be stuck before that is the answer. Its guard goes on trying.
 const TIME_TO_COME_FREE: Millis = 3 * SECOND;
 
 /// Ends the holds, and waits until each is undone or stuck.
 pub(super) fn end(wards: &mut [Ward], clock: &Clock) {
-    let started = now(clock).boot;
+    let mut started = now(clock).boot;
     loop {
         let now = now(clock);
         for ward in wards.iter_mut() {
             ward.ask(Wish::Stop);
             _ = ward.tend(now).inspect_err(|failure| tracing::warn!("{failure}"));
+        }
+        // The undo of a step has a timeout of its own.
+        if wards.iter().any(|ward| !ward.phase().is_over() && ward.courier.as_ref().is_some_and(Courier::is_busy)) {
+            started = now.boot;
         }
         let patience = |phase| if phase == Phase::Stuck { TIME_TO_COME_FREE } else { LONGEST_STEP + 10 * SECOND };
         if wards.iter().all(|ward| ward.phase().is_over() || now.boot - started > patience(ward.phase())) {
@@ -53,15 +58,26 @@ pub fn restore(state: &Path, json: bool) -> Result<()> {
     let (mut wards, mut failures) = (Vec::new(), Vec::new());
     for ward in Ward::all(&state)? {
         match ward {
-            Ok(ward) => wards.extend((!ward.phase().is_over()).then_some(ward)),
+            Ok(ward) if ward.phase().is_over() => {}
+            Ok(ward) if ward.journal.header.plan.is_lasting() => {
+                eprintln!("Hold {} is a real rollback or a cutover, and is left as it is.", ward.journal.id);
+            }
+            Ok(ward) => {
+                if ward.courier.is_some() && ward.phase() == Phase::Stuck {
+                    steps::try_again(&ward.journal.folder);
+                }
+                wards.push(ward);
+            }
             Err(failure) => failures.push(failure),
         }
     }
     end(&mut wards, &Clock::from_env());
     for ward in wards.iter().filter(|ward| !ward.phase().is_over()) {
         let message = format!("hold {} is stuck: {}", ward.journal.id, ward.report().notes.join("; "));
-        let by_hand = ward.journal.header.plan.undo.join("\n  ");
-        failures.push(Failure::unavailable(message).hint(format!("its guard keeps trying; by hand:\n  {by_hand}")));
+        let by_hand =
+            ward.courier.as_ref().map_or_else(|| ward.journal.header.plan.undo.clone(), Courier::by_hand).join("\n  ");
+        let next = if ward.courier.is_some() { "mend it and run this again" } else { "its guard keeps trying" };
+        failures.push(Failure::unavailable(message).hint(format!("{next}; by hand:\n  {by_hand}")));
     }
     let holds: Vec<_> = wards.iter().filter(|ward| ward.phase().is_over()).map(Ward::report).collect();
     if !json {

@@ -11,10 +11,13 @@ use nix::sys::signal::{Signal, kill};
 use super::guard;
 use super::hold::{Moment, Phase, RAN_OUT, Wish};
 use super::journal::{self, Entry, Journal};
-use super::targets::LONGEST_STEP;
+use super::targets::{Change, LONGEST_STEP};
+use crate::steps::Courier;
 
 pub struct Ward {
     pub journal: Journal,
+    /// For a session of steps.
+    pub courier: Option<Courier>,
     state: PathBuf,
     child: Option<Child>,
     entries: Vec<Entry>,
@@ -27,7 +30,17 @@ pub struct Ward {
 impl Ward {
     pub fn new(state: &Path, journal: Journal) -> Self {
         let entries = journal.entries().unwrap_or_default();
-        Self { journal, state: state.to_owned(), child: None, entries, wish: None, owed_since: None, started: None }
+        let courier = matches!(journal.header.plan.change, Change::Steps(_)).then(|| Courier::new(&journal.folder));
+        Self {
+            journal,
+            courier,
+            state: state.to_owned(),
+            child: None,
+            entries,
+            wish: None,
+            owed_since: None,
+            started: None,
+        }
     }
 
     /// Every hold in the agent's folder. One that cannot be read must not keep the others from their undo.
@@ -55,9 +68,10 @@ impl Ward {
         self.entries.last().map(|entry| entry.phase).unwrap_or_default()
     }
 
-    /// A wish to end stands, whatever is asked later.
+    /// A wish to end stands, whatever is asked later. But a person may accept a session that is stuck.
     pub fn ask(&mut self, wish: Wish) {
-        self.wish = self.wish.filter(|earlier| *earlier != Wish::Keep).or(Some(wish));
+        let is_accepted = wish == Wish::Keep && self.courier.is_some() && self.phase() == Phase::Stuck;
+        self.wish = self.wish.filter(|earlier| *earlier != Wish::Keep && !is_accepted).or(Some(wish));
     }
 
     pub fn tend(&mut self, now: Moment) -> Result<()> {
@@ -70,6 +84,10 @@ impl Ward {
         if let Some(entry) = entries.last().filter(|_| entries.len() != self.entries.len()) {
             tracing::info!("hold {}: {} {}", self.journal.id, entry.phase.word(), entry.cause);
             self.owed_since = None;
+        }
+        // After the log, so that a session that is over has all its words.
+        if let Some(Err(failure)) = self.courier.as_mut().map(Courier::read) {
+            tracing::warn!("hold {}: {failure}", self.journal.id);
         }
         self.entries = entries;
         if let Some(guard) = holder {
@@ -91,6 +109,8 @@ impl Ward {
 
     fn is_late(&mut self, now: Moment) -> bool {
         let patience = match self.phase() {
+            // Its steps have timeouts of their own.
+            _ if self.courier.is_some() => return false,
             Phase::Held if self.wish.is_some() || now.has_reached(self.journal.header.terms.deadline) => SECOND,
             Phase::Held | Phase::Stuck => return false,
             _ => LONGEST_STEP + 5 * SECOND,
@@ -120,10 +140,12 @@ impl Ward {
             ran_out: cause == RAN_OUT && at(Phase::Held).is_some(),
             cause,
             notes: notes.chain(stuck.map(|entry| format!("the undo fails: {}", entry.cause))).collect(),
-            by_hand: stuck.map(|_| plan.undo.clone()).unwrap_or_default(),
+            by_hand: stuck
+                .map(|_| self.courier.as_ref().map_or_else(|| plan.undo.clone(), Courier::by_hand))
+                .unwrap_or_default(),
             preview: Some(plan.preview()),
             refusals_waiting: false,
-            words: Vec::new(),
+            words: self.courier.iter().flat_map(|courier| courier.words(self.phase().is_over())).collect(),
             // A listener has no other notes.
             refusals_missed: plan.has_listener() && self.entries.iter().any(|entry| !entry.notes.is_empty()),
         }

@@ -8,6 +8,7 @@ use crate::{Root, Survey};
 #[derive(Debug, PartialEq, Eq)]
 pub struct Account {
     pub uid: u32,
+    /// Its own comes last.
     pub groups: Vec<u32>,
     pub home: String,
 }

@@ -10,10 +10,10 @@ use dimout_readers::scripts::{self, Files, Text};
 use crate::accounts::{Account, Accounts};
 use crate::{Root, Survey};
 
-struct AsUser<'a> {
-    root: &'a Root,
-    accounts: &'a Accounts,
-    account: Arc<Account>,
+pub(crate) struct AsUser<'a> {
+    pub root: &'a Root,
+    pub accounts: &'a Accounts,
+    pub account: Arc<Account>,
 }
 
 impl Files for AsUser<'_> {

@@ -7,17 +7,20 @@ mod follow;
 mod index;
 mod logs;
 mod mentions;
+mod present;
 mod root;
 mod shares;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+pub use accounts::Account;
 use dimout_model::findings::{Findings, Gap, HostFacts, Scope};
 use dimout_model::{Clock, Failure, Millis, Result};
 use dimout_readers::schedulers::{self, Job, Table};
 pub use index::Index;
 pub use mentions::mentions;
+pub use present::Present;
 pub use root::Root;
 use root::Unread;
 pub use shares::{Protocol, Share};

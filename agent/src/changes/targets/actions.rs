@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use dimout_model::{Failure, Result, duration};
+use dimout_model::{Failure, Millis, Result, duration};
 use dimout_proto::changes::{Actions, Target};
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::{Pid, geteuid};
@@ -27,20 +27,13 @@ pub struct Pair {
 
 pub fn plan(config: &Config, actions: &Actions, target: &Target) -> Result<Plan> {
     let allow = allow::of(config)?;
-    let folder = allow.actions.as_ref().ok_or_else(|| allow::not_covered("actions", "a folder of actions"))?;
-    let folder = fs_err::canonicalize(folder).or_else(|_| fs_err::canonicalize(config.local(folder)))?;
     if !actions.subject.is_empty() {
         if actions.subject.split('/').any(|part| part == "..") {
             return Err(allow::not_covered("brownout", &actions.subject));
         }
         allow::require("brownout", &allow.brownout, &actions.subject)?;
     }
-    let find = |name: &String| {
-        if name.is_empty() || name.starts_with('.') || name.contains('/') {
-            return Err(Failure::invalid(format!("\"{name}\" is not the name of an action")));
-        }
-        trusted(&folder.join(name)).map(|()| folder.join(name))
-    };
+    let find = |name| find(config, name);
     let deny = [("reads", target.reads), ("writes", target.writes)].map(|(word, denied)| denied.then_some(word));
     let deny = deny.into_iter().flatten().collect::<Vec<_>>().join(",");
     let pair =
@@ -55,8 +48,27 @@ pub fn plan(config: &Config, actions: &Actions, target: &Target) -> Result<Plan>
         .limits(["dimout knows only that the actions exit with 0, not what they do or whom they refuse."]))
 }
 
+/// One of the executables that the host's `[allow]` offers.
+pub fn find(config: &Config, name: &str) -> Result<PathBuf> {
+    let folder = allow::of(config)?.actions.as_ref();
+    let folder = folder.ok_or_else(|| allow::not_covered("actions", "a folder of actions"))?;
+    let folder = fs_err::canonicalize(folder).or_else(|_| fs_err::canonicalize(config.local(folder)))?;
+    if name.is_empty() || name.starts_with('.') || name.contains('/') {
+        return Err(Failure::invalid(format!("\"{name}\" is not the name of an action")));
+    }
+    let others =
+        || fs_err::read_dir(&folder).into_iter().flatten().flatten().flat_map(|it| it.file_name().into_string());
+    trusted(&folder.join(name)).map(|()| folder.join(name)).map_err(|why| {
+        match crate::config::nearest(name, others()) {
+            Some(near) if why.hint.is_none() => why.hint(format!("did you mean {near}?")),
+            _ if why.hint.is_none() => why.hint("put an executable of that name there"),
+            _ => why,
+        }
+    })
+}
+
 /// An action runs with the agent's rights, so nobody with fewer may be able to change it.
-fn trusted(action: &Path) -> Result<()> {
+pub fn trusted(action: &Path) -> Result<()> {
     let file =
         fs_err::metadata(action).map_err(|_| Failure::not_found(format!("there is no action {}", action.display())))?;
     let folder = fs_err::metadata(action.parent().unwrap_or(action))?;
@@ -108,8 +120,13 @@ impl Pair {
 /// Where a guard says, before it runs an action, that it leads the session in which that runs.
 const RUNNING: &str = "running";
 
-/// Kills the action of a guard that died while it ran, lest it finish after the undo.
-fn end_orphans(folder: &Path) {
+pub fn note_running(folder: &Path) -> Result<()> {
+    let (boot, guard) = (procfs::sys::kernel::random::boot_id().unwrap_or_default(), std::process::id() as i32);
+    Ok(fs_err::write(folder.join(RUNNING), serde_json::json!((boot, guard, start_time(guard))).to_string())?)
+}
+
+/// Kills what a guard that died had started `since` then, on the boot clock, lest it finish after the undo.
+pub fn end_orphans(folder: &Path, since: Millis) {
     let text = std::fs::read_to_string(folder.join(RUNNING)).unwrap_or_default();
     let Ok((boot, session, started)) = serde_json::from_str::<(String, i32, Option<u64>)>(&text) else { return };
     // A session's number is not given out again while it has members, and its leader is dead.
@@ -120,7 +137,7 @@ fn end_orphans(folder: &Path) {
     for stat in
         procfs::process::all_processes().into_iter().flatten().flatten().filter_map(|process| process.stat().ok())
     {
-        if stat.session == session {
+        if stat.session == session && ((stat.starttime + 1) * 1000 / procfs::ticks_per_second()) as Millis >= since {
             _ = killpg(Pid::from_raw(stat.pgrp), Signal::SIGKILL);
         }
     }
@@ -133,8 +150,7 @@ impl Reversible for Pair {
     }
 
     fn apply(&self, scene: &mut Scene) -> Result<()> {
-        let (boot, guard) = (procfs::sys::kernel::random::boot_id().unwrap_or_default(), std::process::id() as i32);
-        fs_err::write(scene.folder.join(RUNNING), serde_json::json!((boot, guard, start_time(guard))).to_string())?;
+        note_running(&scene.folder)?;
         let give_up =
             || guard::wish().is_some_and(|wish| wish != Wish::Keep) || now(&scene.clock).has_reached(scene.deadline);
         let outcome = self.run(&self.begin, scene, give_up);
@@ -142,7 +158,7 @@ impl Reversible for Pair {
     }
 
     fn undo(&self, scene: &mut Scene) -> Result<()> {
-        end_orphans(&scene.folder);
+        end_orphans(&scene.folder, 0);
         self.run(&self.undo, scene, || false)
     }
 }

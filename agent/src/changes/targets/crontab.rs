@@ -47,7 +47,7 @@ pub fn plan(context: &Context, Job { key, origin }: &Job) -> Result<Plan> {
     let file = fs_err::canonicalize(config.local(Path::new(origin)))?;
     let text = fs_err::read(&file)?;
     // The survey may be a moment behind the file.
-    if !file.starts_with(&config.root) || !is_at_its_line(&text, job) {
+    if !file.starts_with(&config.root) || at_its_line(&text, job) != Some(true) {
         return Err(Failure::refused(format!("{origin} has changed since it was read")).hint("try again in a minute"));
     }
     check_free(&file)?;
@@ -62,12 +62,13 @@ pub fn plan(context: &Context, Job { key, origin }: &Job) -> Result<Plan> {
     ]))
 }
 
-fn is_at_its_line(text: &[u8], job: &Definition) -> bool {
+/// Whether the job is enabled there. `None`: that line is not the job's.
+pub fn at_its_line(text: &[u8], job: &Definition) -> Option<bool> {
     let line = text.lines().nth(job.line as usize - 1).unwrap_or_default().to_str_lossy();
     let mut read =
         [Form::System, Form::User(&job.user)].into_iter().flat_map(|form| crontab::read("", &line, form).jobs);
     // A line's twin has a number after its key.
-    read.any(|found| found.definition.enabled && job.key.starts_with(&found.definition.key))
+    read.find(|found| job.key.starts_with(&found.definition.key)).map(|found| found.definition.enabled)
 }
 
 fn unmarked(text: &[u8]) -> Vec<u8> {
@@ -78,10 +79,6 @@ fn unmarked(text: &[u8]) -> Vec<u8> {
 }
 
 impl Pause {
-    fn draft(&self) -> PathBuf {
-        beside(&self.file, ".dimout-new")
-    }
-
     fn paused_text(&self) -> Result<Vec<u8>> {
         let text = fs_err::read(&self.file)?;
         if xxh3_64(&text) != self.hash || unmarked(&text) != text {
@@ -90,25 +87,29 @@ impl Pause {
         let start = text.lines_with_terminator().take(self.line - 1).map(<[u8]>::len).sum();
         Ok([&text[..start], PAUSED.as_bytes(), &text[start..]].concat())
     }
+}
 
-    /// Writes `text` beside the file, with its owner and mode.
-    fn write_draft(&self, text: &[u8]) -> Result<()> {
-        let like = fs_err::metadata(&self.file)?;
-        let mut draft = std::fs::OpenOptions::new().write(true).create_new(true).mode(0o600).open(self.draft())?;
-        draft.write_all(text)?;
-        fchown(&draft, Some(like.uid()), Some(like.gid()))?;
-        draft.set_permissions(like.permissions())?;
-        draft.set_modified(later_than(like.modified()?))?;
-        Ok(draft.sync_all()?)
-    }
+pub fn draft(file: &Path) -> PathBuf {
+    beside(file, ".dimout-new")
+}
 
-    fn replace_with(&self, other: &Path) -> Result<()> {
-        let folder = std::fs::File::open(check_folder(&self.file)?)?;
-        let before = folder.metadata()?.modified()?;
-        fs_err::rename(other, &self.file)?;
-        _ = folder.set_modified(later_than(before));
-        Ok(folder.sync_all()?)
-    }
+/// Writes `text` beside the file, with its owner and mode.
+pub fn write_draft(file: &Path, text: &[u8]) -> Result<()> {
+    let like = fs_err::metadata(file)?;
+    let mut draft = std::fs::OpenOptions::new().write(true).create_new(true).mode(0o600).open(draft(file))?;
+    draft.write_all(text)?;
+    fchown(&draft, Some(like.uid()), Some(like.gid()))?;
+    draft.set_permissions(like.permissions())?;
+    draft.set_modified(later_than(like.modified()?))?;
+    Ok(draft.sync_all()?)
+}
+
+pub fn replace_with(file: &Path, other: &Path) -> Result<()> {
+    let folder = std::fs::File::open(check_folder(file)?)?;
+    let before = folder.metadata()?.modified()?;
+    fs_err::rename(other, file)?;
+    _ = folder.set_modified(later_than(before));
+    Ok(folder.sync_all()?)
 }
 
 /// cron reads a crontab again only if its time and its folder's differ, in whole seconds, from those last seen.
@@ -122,18 +123,18 @@ impl Reversible for Pause {
     }
 
     fn apply(&self, _: &mut Scene) -> Result<()> {
-        self.write_draft(&self.paused_text()?)?;
+        write_draft(&self.file, &self.paused_text()?)?;
         fs_err::hard_link(&self.file, aside(&self.file))?;
         // Writing the draft took a moment, in which somebody may have saved the file.
         self.paused_text()?;
-        self.replace_with(&self.draft())
+        replace_with(&self.file, &draft(&self.file))
     }
 
     fn undo(&self, scene: &mut Scene) -> Result<()> {
         let (file, aside) = (&self.file, aside(&self.file));
         check_folder(file)?;
-        if found(&self.draft())?.is_some() {
-            fs_err::remove_file(self.draft())?;
+        if found(&draft(&self.file))?.is_some() {
+            fs_err::remove_file(draft(&self.file))?;
         }
         let (original, current) = (found(&aside)?, found(file)?);
         if let (Some(original), Some(current)) = (&original, &current) {
@@ -143,13 +144,13 @@ impl Reversible for Pause {
             let same_owner =
                 (original.mode(), original.uid(), original.gid()) == (current.mode(), current.uid(), current.gid());
             if same_owner && unmarked(&fs_err::read(file)?) == fs_err::read(&aside)? {
-                return self.replace_with(&aside);
+                return replace_with(&self.file, &aside);
             }
         }
         let text = current.filter(|current| current.is_file()).map(|_| fs_err::read(file)).transpose()?;
         if let Some(text) = text.filter(|text| unmarked(text) != *text) {
-            self.write_draft(&unmarked(&text))?;
-            self.replace_with(&self.draft())?;
+            write_draft(&self.file, &unmarked(&text))?;
+            replace_with(&self.file, &draft(&self.file))?;
         }
         original.map_or(Ok(()), |_| keep_both(file, scene))
     }

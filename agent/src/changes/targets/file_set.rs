@@ -31,8 +31,8 @@ fn is_dated(path: &Path) -> bool {
 }
 
 impl FileSet {
-    /// The set and the files in it now, if the host allows every one.
-    pub fn resolve(config: &Config, name: &[u8]) -> Result<(Self, Vec<PathBuf>)> {
+    /// The set, and the folder that it must not lead out of.
+    pub fn find<'a>(config: &'a Config, name: &[u8]) -> Result<(Self, &'a Path)> {
         let name = Path::new(OsStr::from_bytes(name));
         let missing = || Failure::not_found(format!("{} is not on this host", name.display()));
         let fixed =
@@ -50,6 +50,12 @@ impl FileSet {
             (false, Some(folder), Some(file)) if found.is_file() => Self { base: folder.into(), rest: file.into() },
             _ => return Err(Failure::refused(format!("{} is not a plain file or a folder", name.display()))),
         };
+        Ok((set, bound))
+    }
+
+    /// The set and the files in it now, if the host allows every one.
+    pub fn resolve(config: &Config, name: &[u8]) -> Result<(Self, Vec<PathBuf>)> {
+        let (set, bound) = Self::find(config, name)?;
         let covers = allow::matcher(&allow::of(config)?.brownout)?;
         let require = |path: &Path, shown: &Path| match path.starts_with(bound)
             && (covers(&config.on_host(path)) || covers(path))
@@ -63,7 +69,7 @@ impl FileSet {
         to_come.iter().try_for_each(|rest| require(&set.base.join(rest), &set.name()))?;
         let entries: Vec<_> = set.walk().collect();
         if entries.len() == MOST_ENTRIES {
-            return Err(Failure::refused(format!("{} has {MOST_ENTRIES} files or more", name.display()))
+            return Err(Failure::refused(format!("{} has {MOST_ENTRIES} files or more", name.as_bstr()))
                 .hint("brown out a folder or a family within it"));
         }
         let files = entries.into_iter().filter(|entry| entry.file_type().is_file()).map(DirEntry::into_path);

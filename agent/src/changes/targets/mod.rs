@@ -1,16 +1,16 @@
 //! The kinds of change. Each is planned by the agent, with nothing touched, into a value that
 //! holds all that a guard needs to make it and to undo it.
 
-mod actions;
-mod crontab;
+pub mod actions;
+pub mod crontab;
 mod deny;
-mod file_set;
+pub mod file_set;
 mod grants;
 mod listener;
 mod mariadb;
 pub mod opener;
 mod postgres;
-mod rename;
+pub mod rename;
 mod server;
 
 use std::path::{Path, PathBuf};
@@ -24,6 +24,7 @@ use serde::{Deserialize, Serialize};
 use super::allow;
 use super::hold::Moment;
 use crate::sensors::Context;
+use crate::steps;
 
 /// The most that making or undoing a change may take.
 pub const LONGEST_STEP: Millis = 60 * SECOND;
@@ -35,6 +36,10 @@ pub trait Reversible {
     fn apply(&self, scene: &mut Scene) -> Result<()>;
     /// Can be repeated, and is right whether all, some or none of the change was made.
     fn undo(&self, scene: &mut Scene) -> Result<()>;
+    /// Asked of a guard that takes over. True: it is to be made again, and not undone.
+    fn carries_on(&self, _: &mut Scene) -> bool {
+        false
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -47,6 +52,7 @@ pub enum Change {
     Postgres(postgres::Alter),
     Mariadb(mariadb::Alter),
     Actions(actions::Pair),
+    Steps(steps::Session),
 }
 
 impl Change {
@@ -59,6 +65,7 @@ impl Change {
             Self::Postgres(change) => change,
             Self::Mariadb(change) => change,
             Self::Actions(change) => change,
+            Self::Steps(change) => change,
         }
     }
 }
@@ -76,7 +83,7 @@ pub struct Plan {
 }
 
 impl Plan {
-    fn new(method: &str, change: Change, touches: Vec<String>, steps: Vec<String>, undo: Vec<String>) -> Self {
+    pub fn new(method: &str, change: Change, touches: Vec<String>, steps: Vec<String>, undo: Vec<String>) -> Self {
         Self { method: method.into(), steps, undo, limits: Vec::new(), witness: String::new(), touches, change }
     }
 
@@ -98,6 +105,11 @@ impl Plan {
             witness: self.witness.clone(),
             touches: self.touches.clone(),
         }
+    }
+
+    /// A real rollback, which neither a stop of the agent nor `restore` ends.
+    pub fn is_lasting(&self) -> bool {
+        matches!(self.change, Change::Steps(steps::Session { lasting: true }))
     }
 
     pub fn has_listener(&self) -> bool {
@@ -122,7 +134,9 @@ impl Plan {
 
 pub fn plan(context: &Context, target: &Target, length: Millis) -> Result<Plan> {
     let config = &*context.config;
-    allow::length(allow::of(config)?, length)?;
+    if !matches!(target.kind, Some(Kind::Steps(_))) {
+        allow::length(allow::of(config)?, length)?;
+    }
     match target.kind.as_ref().ok_or_else(|| Failure::invalid("this agent does not know that kind of change"))? {
         Kind::Files(name) => {
             let (set, files) = file_set::FileSet::resolve(config, name)?;
@@ -137,24 +151,27 @@ pub fn plan(context: &Context, target: &Target, length: Millis) -> Result<Plan> 
         Kind::Account(account) => server::plan(config, account, target, true),
         Kind::Job(job) => crontab::plan(context, job),
         Kind::Actions(actions) => actions::plan(config, actions, target),
-        Kind::Steps(_) => Err(Failure::invalid("this agent does not know that kind of change")),
+        Kind::Steps(session) => steps::plan(config, session.lasting, length),
     }
 }
 
 /// What a guard has at hand.
 pub struct Scene {
     /// The hold's own.
-    folder: PathBuf,
-    clock: Clock,
+    pub folder: PathBuf,
+    pub clock: Clock,
     deadline: Moment,
     /// What people should be told; they go in the journal's next line.
     pub notes: Vec<String>,
     listener: Option<listener::Listener>,
+    pub desk: Option<std::sync::Arc<steps::Desk>>,
+    /// The undo has left the change in place on purpose, so the hold ends as kept.
+    pub stays: bool,
 }
 
 impl Scene {
     pub fn new(folder: &Path, clock: Clock, deadline: Moment) -> Self {
-        Self { folder: folder.to_owned(), clock, deadline, notes: Vec::new(), listener: None }
+        Self { folder: folder.to_owned(), clock, deadline, notes: Vec::new(), listener: None, desk: None, stays: false }
     }
 
     fn note(&mut self, note: String) {

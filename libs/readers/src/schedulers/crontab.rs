@@ -13,6 +13,8 @@ use super::{Job, Table};
 const LONGEST_LINE: usize = 16 * 1024;
 /// What dimout puts before the line of a job that it pauses.
 pub const PAUSED: &str = "#dimout-paused# ";
+/// The same for a step of a runbook, whose pause may last.
+pub const OFF: &str = "#dimout-off# ";
 const MOST_VARIABLES: usize = 1000;
 /// Distributions ship these in comments, to explain the format.
 const EXAMPLES: [&str; 2] = ["-zcf /var/backups/home.tgz /home/", "command to be executed"];
@@ -31,7 +33,8 @@ pub fn read(origin: &str, text: &str, form: Form<'_>) -> Table {
     let mut table = Table { origin: origin.to_owned(), format, ..Table::default() };
     let (mut variables, mut zone) = (Arc::<BTreeMap<_, _>>::default(), String::new());
     for (number, line) in lines(text, form) {
-        let uncommented = line.trim_start_matches(PAUSED).trim_start_matches(['#', ' ', '\t']);
+        let unmarked = line.trim_start_matches(PAUSED).trim_start_matches(OFF);
+        let uncommented = unmarked.trim_start_matches(['#', ' ', '\t']);
         let enabled = uncommented.len() == line.len();
         if let Some((name, value)) = variable(&line) {
             if name == "CRON_TZ" {
@@ -46,7 +49,7 @@ pub fn read(origin: &str, text: &str, form: Form<'_>) -> Table {
             continue;
         }
         match entry(uncommented, form) {
-            Ok(mut job) if enabled || is_command(&job.text) => {
+            Ok(mut job) if enabled || unmarked.len() < line.len() || is_command(&job.text) => {
                 (job.definition.enabled, job.definition.line) = (enabled, number);
                 job.definition.zone.clone_from(&zone);
                 table.jobs.push(Job { variables: variables.clone(), ..job });

@@ -75,8 +75,7 @@ impl Follower<'_> {
 
     /// The entries that could serve this session.
     pub(super) fn pgpass(&mut self, session: &Session, user: Option<&str>) {
-        let path = self.variable("PGPASSFILE").and_then(|path| self.path(path)).or_else(|| self.at_home(".pgpass"));
-        let Some((path, text)) = self.private_file(path) else { return };
+        let Some((path, text)) = self.pgpass_file() else { return };
         let fits = |entry: &str, wanted: &str| entry == "*" || wanted.is_empty() || entry == wanted;
         for line in text.lines().filter(|line| !line.starts_with('#')) {
             let [host, port, database, account, _, ..] = line.split(':').collect::<Vec<_>>()[..] else { continue };
@@ -93,8 +92,7 @@ impl Follower<'_> {
     }
 
     pub(super) fn my_cnf(&mut self, given: Option<&str>, session: &Session) {
-        let path = given.map_or_else(|| self.at_home(".my.cnf"), |path| self.path(path));
-        let Some((path, text)) = self.private_file(path) else { return };
+        let Some((path, text)) = self.my_cnf_file(given) else { return };
         let get = |wanted: &str| {
             let mut pairs = text.lines().filter_map(|line| line.split_once('='));
             pairs.find(|(name, _)| name.trim() == wanted).map(|(_, value)| value.trim().trim_matches(['"', '\'']))
@@ -116,6 +114,16 @@ impl Follower<'_> {
         let Some(start) = words.windows(2).position(|pair| pair == ["machine", host]) else { return };
         let mut entry = words[start + 2..].chunks_exact(2).take_while(|pair| pair[0] != "machine");
         self.credential("netrc", &path, entry.find(|pair| pair[0] == "login").map_or("", |pair| pair[1]), host, None);
+    }
+
+    pub(super) fn pgpass_file(&self) -> Option<(String, String)> {
+        self.private_file(
+            self.variable("PGPASSFILE").and_then(|path| self.path(path)).or_else(|| self.at_home(".pgpass")),
+        )
+    }
+
+    pub(super) fn my_cnf_file(&self, given: Option<&str>) -> Option<(String, String)> {
+        self.private_file(given.map_or_else(|| self.at_home(".my.cnf"), |path| self.path(path)))
     }
 
     fn at_home(&self, name: &str) -> Option<String> {

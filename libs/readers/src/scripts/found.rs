@@ -34,6 +34,8 @@ pub struct Found {
     /// Some of what the job runs could not be looked into.
     pub opaque: bool,
     problems: Vec<Failure>,
+    /// Only where they are asked for.
+    pub secrets: Option<super::Secrets>,
 }
 
 impl Found {

@@ -12,6 +12,7 @@ mod gathering;
 mod programs;
 mod settings;
 mod shell;
+mod sign_ins;
 mod source;
 mod sql;
 #[cfg(test)]
@@ -29,6 +30,7 @@ pub use self::connection::{Connection, dialect_of};
 pub use self::found::Use;
 pub use self::gathering::Gathering;
 pub(crate) use self::gathering::{is_rooted, label, tidy};
+pub use self::sign_ins::{Secrets, SignIn};
 pub use self::sql::Session;
 use crate::schedulers::Job;
 
@@ -79,12 +81,22 @@ pub struct Followed {
 
 /// `home` is the user's, where the job starts; empty if it is not known.
 pub fn follow(job: &Job, home: &str, files: &dyn Files) -> Followed {
+    go_through(job, home, files, None).finish()
+}
+
+/// The same walk with secrets kept. The names that it finds may be built from them, and are dropped.
+pub fn secrets(job: &Job, home: &str, files: &dyn Files) -> Secrets {
+    let found = go_through(job, home, files, Some(Secrets::default()));
+    Secrets { code: found.declared.code, ..found.secrets.unwrap_or_default() }
+}
+
+fn go_through(job: &Job, home: &str, files: &dyn Files, secrets: Option<Secrets>) -> Found {
     let mut variables: HashMap<Rc<str>, Rc<str>> = HashMap::default();
     let user = &*job.definition.user;
     let given = [("HOME", home), ("USER", user), ("LOGNAME", user)].into_iter().filter(|(_, value)| !value.is_empty());
     variables.extend(given.map(|(name, value)| (name.into(), value.into())));
     let mut follower = Follower::new(files, "the command");
-    follower.scope.variables = variables;
+    (follower.scope.variables, follower.found.secrets) = (variables, secrets);
     job.variables.iter().for_each(|(name, value)| follower.assign(name, value));
     follower.scope.folder = follower.variable("HOME").unwrap_or(UNKNOWN).to_owned();
     for owner in job.variables.get("MAILTO").into_iter().flat_map(|list| list.split(',')) {
@@ -92,7 +104,7 @@ pub fn follow(job: &Job, home: &str, files: &dyn Files) -> Followed {
     }
     let input = if job.input.is_empty() { Stream::Unknown } else { Stream::Text(job.input.clone()) };
     follower.shell(&job.text, &input);
-    follower.found.finish()
+    follower.found
 }
 
 struct Follower<'a> {
@@ -146,7 +158,10 @@ impl<'a> Follower<'a> {
     fn assign(&mut self, name: &str, value: &str) {
         let is_secret = dimout_model::mask::is_secret_name(name);
         self.credential_variable(name, value);
-        let value = if is_secret || value.len() > LONGEST_VALUE { UNKNOWN } else { value };
+        if is_secret {
+            self.secret(value);
+        }
+        let value = if is_secret && !self.keeps_secrets() || value.len() > LONGEST_VALUE { UNKNOWN } else { value };
         self.scope.variables.insert(name.into(), value.into());
     }
 

@@ -37,6 +37,9 @@ impl Code<'_, '_> {
         self.quiet |= is_logging;
         let mut arguments = arguments(self);
         self.quiet = was_quiet;
+        if among("connect create_engine", method) && self.follower.keeps_secrets() {
+            self.follower.code_signs_in(whole, &arguments);
+        }
         self.drop_secrets(&mut arguments);
         let values: Vec<&str> = arguments.iter().map(|(_, value)| &**value).collect();
         let first = values.first().copied().unwrap_or(UNKNOWN);
@@ -61,7 +64,8 @@ impl Code<'_, '_> {
             "format" => return formatted(receiver, &arguments),
             "sprintf" => return formatted(first, arguments.get(1..).unwrap_or_default()),
             "getenv" | "get" if whole.contains("env") => {
-                let default = values.get(1).copied().filter(|_| !mask::is_secret_name(first));
+                let default =
+                    values.get(1).copied().filter(|_| !mask::is_secret_name(first) || self.follower.keeps_secrets());
                 return self.follower.variable(first).or(default).unwrap_or(UNKNOWN).to_owned();
             }
             _ if is_logging => {}

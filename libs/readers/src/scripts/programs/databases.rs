@@ -61,6 +61,9 @@ impl Follower<'_> {
             }
             _ => return false,
         }
+        if !among("psql pg_dump mysql mariadb mysqldump mariadb-dump", name) {
+            self.client_signs_in(Dialect::Generic, &[("host", Some(name))], None);
+        }
         true
     }
 
@@ -74,6 +77,13 @@ impl Follower<'_> {
         let mut session = Session::at(Dialect::Postgres, host.as_deref(), database.as_deref());
         self.connection(database.as_deref().unwrap_or_default(), &mut session);
         self.pgpass(&session, user.as_deref());
+        let given = [
+            ("host", options.get("-h --host")),
+            ("port", options.get("-p --port")),
+            ("user", options.get("-U --username").or(options.operands.get(1).copied())),
+            ("db", options.get("-d --dbname").or(options.operands.first().copied())),
+        ];
+        self.client_signs_in(Dialect::Postgres, &given, None);
         if name == "psql" {
             self.statements(&session, &options.all("-c --command"), &options.all("-f --file"), input);
             self.files_of(Use::Write, &options.all("-o --output"));
@@ -98,7 +108,17 @@ impl Follower<'_> {
         let session = Session::at(Dialect::Mysql, options.get("-h --host"), database);
         let password = passwords.first().map(|word: &&str| &word[2..]).or(options.get("--password"));
         self.password(password, options.get("-u --user"), &session);
-        self.my_cnf(options.get("--defaults-file --defaults-extra-file"), &session);
+        let defaults = options.get("--defaults-file --defaults-extra-file");
+        self.my_cnf(defaults, &session);
+        let given = [
+            ("host", options.get("-h --host")),
+            ("port", options.get("-P --port")),
+            ("socket", options.get("-S --socket")),
+            ("user", options.get("-u --user")),
+            ("password", password),
+            ("db", database),
+        ];
+        self.client_signs_in(Dialect::Mysql, &given, defaults);
         if among("mysql mariadb", name) {
             self.statements(&session, &options.all("-e --execute"), &[], input);
         } else if !options.has("-B --databases") {
@@ -111,7 +131,7 @@ impl Follower<'_> {
     pub(in crate::scripts) fn connection(&mut self, text: &str, session: &mut Session) {
         if let Some(url) = mask::Url::parse(text) {
             *session = Session::at(session.dialect, Some(url.host), url.path.strip_prefix('/'));
-            self.password(url.has_password.then_some("given"), Some(url.account), session);
+            self.password(url.has_password.then_some(mask::HIDDEN), Some(url.account), session);
         } else if text.contains('=') {
             let pairs = || text.split([' ', ';', ':']).filter_map(|pair| pair.split_once('='));
             let get = |keys| pairs().find(|(key, _)| among(keys, &key.to_lowercase())).map(|(_, value)| value);
@@ -128,6 +148,7 @@ impl Follower<'_> {
     }
 
     pub(in crate::scripts) fn password(&mut self, password: Option<&str>, account: Option<&str>, session: &Session) {
+        self.secret(password.unwrap_or_default());
         if password.is_some_and(|password| !password.is_empty() && password != UNKNOWN) {
             self.inline_credential(account.unwrap_or_default(), &session.target());
         }

@@ -58,7 +58,8 @@ impl Follower<'_> {
                     match self.apart(|this| this.shell(code, &Stream::Unknown)) {
                         Stream::Text(text) => split(text.trim_end_matches('\n').to_owned()),
                         Stream::Listing(pattern) => pattern,
-                        Stream::Unknown | Stream::File(_) | Stream::Edited(_) => UNKNOWN.to_owned(),
+                        Stream::File(path) => self.secret_file(&path).unwrap_or_else(|| UNKNOWN.to_owned()),
+                        Stream::Unknown | Stream::Edited(_) => UNKNOWN.to_owned(),
                     }
                 }
                 WordPiece::TildeExpansion(_) | WordPiece::ArithmeticExpression(_) => UNKNOWN.to_owned(),
@@ -84,7 +85,9 @@ impl Follower<'_> {
                     set.unwrap_or_else(|| self.nested(|this| this.word(default_value.as_deref().unwrap_or_default())));
                 match parameter {
                     // Its default is as secret as its value.
-                    Parameter::Named(name) if dimout_model::mask::is_secret_name(name) => return None,
+                    Parameter::Named(name) if dimout_model::mask::is_secret_name(name) && !self.keeps_secrets() => {
+                        return None;
+                    }
                     Parameter::Named(name) if matches!(expression, E::AssignDefaultValues { .. }) => {
                         self.assign(name, &value)
                     }
