@@ -14,6 +14,7 @@ pub mod lineage;
 pub mod notices;
 pub mod paging;
 pub mod plan;
+pub mod rehearsal;
 pub mod settings;
 pub mod shadow;
 pub mod steps;

@@ -2,6 +2,7 @@
 
 pub mod dial;
 mod overlap;
+pub mod rehearsal_words;
 mod shadow_words;
 pub mod status;
 pub mod token;

@@ -101,13 +101,7 @@ impl Record {
 
     /// By its id, or the beginning of that.
     pub async fn find(db: &mut Db, typed: &str) -> Result<Self> {
-        let [first, last] = ["0", "f"].map(|digit| {
-            format!("{}{}", typed.trim(), digit.repeat(16usize.saturating_sub(typed.trim().len()))).parse::<Id>()
-        });
-        let mut found = match first.ok().zip(last.ok()) {
-            Some((first, last)) => Self::all(db, &format!("id BETWEEN {} AND {}", first.0, last.0)).await?,
-            None => Vec::new(),
-        };
+        let mut found = Self::all(db, &Id::beginning_with(typed, "id")).await?;
         let (code, message) = match found.len() {
             1 => return Ok(found.remove(0)),
             0 => (Code::NotFound, format!("there is no brownout \"{typed}\"")),

@@ -1,5 +1,7 @@
 //! The estate's calendar, and the approval that a change needs. Both bind every kind of change.
 
+pub mod bookings;
+
 use dimout_model::{Failure, Millis, Result};
 use dimout_rules::windows::{Blackouts, Calendar, Weekly};
 use jiff::tz::TimeZone;

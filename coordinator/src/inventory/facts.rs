@@ -41,6 +41,7 @@ pub const JOB_FACTS: &[(&str, Form)] = &[
     ("duration", Form::Length),
     ("reads", Form::Line),
     ("writes", Form::Line),
+    ("rerunnable", Form::YesOrNo),
     ("planned_days", Form::Days),
     ("compute_cost", Form::Money),
     ("engineering_cost", Form::Money),

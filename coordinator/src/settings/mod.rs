@@ -21,6 +21,7 @@ const LISTS: &[&[Setting]] = &[
     crate::calendar::SETTINGS,
     crate::notices::SETTINGS,
     crate::plan::SETTINGS,
+    crate::rehearsal::SETTINGS,
     crate::brownout::SETTINGS,
 ];
 

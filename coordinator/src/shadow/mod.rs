@@ -3,7 +3,7 @@
 
 mod explaining;
 mod finishes;
-mod hazards;
+pub mod hazards;
 mod ledger;
 pub(crate) mod pages;
 mod recording;

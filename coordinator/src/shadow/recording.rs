@@ -40,6 +40,12 @@ pub async fn prepare(app: &App, caller: &Caller, request: PrepareRequest) -> Res
 }
 
 impl Shadow {
+    /// The comparison of the present period, for a runbook. An empty name is the only pair.
+    pub fn present_task(&self, pair: &str) -> Result<Task> {
+        let (pair, today) = (self.pair(pair)?, date_of(self.now, &self.zone));
+        self.task(pair, if pair.has_days() { Period::day(today) } else { Period::month(today) })
+    }
+
     fn check_period(&self, pair: &Pair, period: Period) -> Result<()> {
         if !self.periods_of(pair).contains(&period) {
             let message = format!("{period} is not a period of this shadow run, or has not begun");

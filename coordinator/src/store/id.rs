@@ -37,6 +37,17 @@ impl Id {
         Self::of("host", Self::NONE, &[name.to_lowercase().as_bytes()])
     }
 
+    /// A condition on `column`: it holds an id that begins as typed.
+    pub fn beginning_with(typed: &str, column: &str) -> String {
+        let typed = typed.trim();
+        let padded =
+            |digit: &str| format!("{typed}{}", digit.repeat(16usize.saturating_sub(typed.len()))).parse::<Self>();
+        match (padded("0"), padded("f")) {
+            (Ok(first), Ok(last)) => format!("{column} BETWEEN {} AND {}", first.0, last.0),
+            _ => "1 = 0".to_owned(),
+        }
+    }
+
     pub fn some(self) -> Option<Self> {
         (self != Self::NONE).then_some(self)
     }

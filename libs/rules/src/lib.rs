@@ -5,6 +5,7 @@ pub mod cost;
 pub mod coverage;
 pub mod lifecycle;
 pub mod readiness;
+pub mod rehearsal;
 pub mod rhythm;
 pub mod runs;
 pub mod scores;
