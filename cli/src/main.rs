@@ -4,6 +4,7 @@ mod arguments;
 mod client;
 mod commands;
 mod comparing;
+mod following;
 mod output;
 mod reading;
 mod views;

@@ -70,7 +70,7 @@ pub fn fail(failure: &Failure, json: bool) -> ExitCode {
 }
 
 /// Names come from other hosts, and must not drive the terminal.
-fn harmless(text: &str) -> String {
+pub fn harmless(text: &str) -> String {
     text.replace(|c: char| c.is_control() && c != '\n' && c != '\t', "\u{fffd}")
 }
 

@@ -85,6 +85,7 @@ pub async fn start(options: Options) -> Result<Running> {
     crate::warming::start_tasks(&app);
     crate::cutover::start_tasks(&app);
     crate::brownout::start_tasks(&app);
+    crate::rehearsal::start_tasks(&app);
 
     let admin = Caller::Operator { name: options.operator, role: Role::Admin };
     Ok(Running { app, admin, local_address, servers, _lock: lock })

@@ -2,7 +2,7 @@
 
 use dimout_model::{Millis, duration};
 
-use crate::rehearsal::{Finding, Rehearsal, Task};
+use crate::rehearsal::{Finding, Rehearsal, Runbook, Task};
 
 /// Like `0.25s` or `3h 40m`.
 pub fn seconds_in_words(seconds: f64) -> String {
@@ -40,6 +40,10 @@ impl Rehearsal {
         format!("{noun} of {}{}", self.name, if self.copy.is_some() { ", on a copy" } else { "" })
     }
 
+    pub fn course_in_words(&self) -> String {
+        self.course.replace('-', " ") + if self.copy.is_some() { ", on a copy" } else { "" }
+    }
+
     /// Such as `3h 40m, against 1h claimed`.
     pub fn measured(&self) -> Option<String> {
         let (measured, claimed) = (seconds_in_words(self.seconds?), seconds_in_words(self.claimed_seconds));
@@ -60,6 +64,16 @@ impl Rehearsal {
 
     pub fn tasks(&self) -> impl Iterator<Item = &Task> {
         self.legs().into_iter().flat_map(|(_, tasks)| tasks)
+    }
+}
+
+impl Runbook {
+    pub fn pass_in_brief(&self) -> &'static str {
+        match self.pass {
+            None => "none",
+            Some(_) if self.stale.is_empty() => "passed",
+            Some(_) => "stale",
+        }
     }
 }
 

@@ -25,6 +25,8 @@ mod mentions;
 mod operators;
 mod plan;
 mod readiness;
+mod rehearsal;
+mod rollback;
 mod run;
 mod scan;
 mod schedule;
@@ -130,6 +132,10 @@ commands! {
     Shadow => shadow,
     /// List a shadow run's differences; explain them, and record decisions
     Ledger => ledger,
+    /// Draft, check, schedule and run the way back to an old job, and time it
+    Rehearsal => rehearsal,
+    /// Go back to the old job in earnest, by its runbook, and stay there
+    Rollback => rollback,
     /// Say whether a job or wave is ready to cut over, and what is still open
     Readiness => readiness,
     /// Tell the consumers of a job or wave the day of the cutover, or record that you have

@@ -5,6 +5,7 @@ pub mod dataset;
 pub mod job;
 pub mod life;
 pub mod listing;
+pub mod rehearsal;
 
 use std::fmt::Display;
 

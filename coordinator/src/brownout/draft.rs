@@ -10,6 +10,7 @@ use dimout_rules::windows::not_sure_to_meet;
 use super::dependents::{Dependents, is_critical, outputs, schedules};
 use super::record::Record;
 use super::subject::{self, Subject};
+use crate::calendar::bookings::{self, Things};
 use crate::inventory::{facts, jobs};
 use crate::store::{Db, Id, Pick, sql};
 use crate::{App, calendar, holds, known, notices};
@@ -146,10 +147,37 @@ pub async fn obstacles(db: &mut Db, record: &Record, now: Millis) -> Result<Vec<
     Ok(found)
 }
 
+fn is_during(record: &Record, span: Span) -> bool {
+    record.window.state == "stuck" || record.span().from < span.to && span.from < record.span().to
+}
+
+/// The job or datasets that a window takes away.
+async fn taken_away(db: &mut Db, record: &Record) -> Result<Vec<Id>> {
+    let subject = Subject::of(record);
+    let touched = subject::touched(db, subject.host, &record.preview.touches).await?;
+    Ok(subject.datasets(db).await?.into_iter().chain(subject.id).chain(touched).collect())
+}
+
+/// The windows that take away any of `things` during `span`, each with its name in words.
+pub async fn clashes(db: &mut Db, things: &Things, span: Span) -> Result<Vec<(Id, String)>> {
+    let mut found = Vec::new();
+    for record in Record::all(db, "is_open = 1").await?.iter().filter(|record| is_during(record, span)) {
+        if taken_away(db, record).await?.iter().any(|id| things.changed.contains(id) || things.needed.contains(id)) {
+            found.push((record.id(), format!("brownout {} of {}", record.id(), record.window.name)));
+        }
+    }
+    Ok(found)
+}
+
 pub async fn overlap(db: &mut Db, record: &Record) -> Result<Option<Failure>> {
     let (span, open) = (record.span(), Record::open_on(db, record.host()).await?);
-    let in_time =
-        |other: &Record| other.window.state == "stuck" || other.span().from < span.to && span.from < other.span().to;
+    let things = Things { changed: taken_away(db, record).await?, needed: Vec::new() };
+    if let Some((_, booked)) = bookings::clashes(db, record.id(), &things, span).await?.first() {
+        return Ok(Some(
+            Failure::refused(format!("it overlaps {booked}")).hint("choose another time, or abort that one"),
+        ));
+    }
+    let in_time = |other: &Record| is_during(other, span);
     let other =
         open.iter().find(|other| other.id != record.id && in_time(other) && other.preview.overlaps(&record.preview));
     Ok(other.map(|other| {

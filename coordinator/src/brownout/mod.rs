@@ -12,6 +12,7 @@ mod progress;
 mod record;
 mod subject;
 
+pub(crate) use draft::clashes;
 pub use ladder::plan;
 pub use operations::{abort, announced, approve, list, show, start};
 
@@ -34,10 +35,10 @@ crate::grpc::service!(brownouts_server::Brownouts, brownouts_server::BrownoutsSe
 
 pub(crate) const SETTINGS: &[Setting] = &[REMINDER];
 
-const REMINDER: Setting = Setting {
+pub(crate) const REMINDER: Setting = Setting {
     name: "reminder",
     default: "1d",
-    help: "How long before a scheduled window people are reminded of it; plans leave that much notice",
+    help: "How long before a scheduled brownout or rehearsal people are reminded of it; plans leave that much notice",
     check: |text| dimout_model::duration::parse(text).map(drop),
 };
 

@@ -82,6 +82,9 @@ async fn replacement(
 }
 
 /// With the rehearsal that it rests on.
-pub async fn rollback(_db: &mut Db, _job: Id, _zone: &TimeZone, _now: Millis) -> Result<(Rollback, Option<Id>)> {
-    Ok((Rollback::default(), None))
+pub async fn rollback(db: &mut Db, job: Id, zone: &TimeZone, now: Millis) -> Result<(Rollback, Option<Id>)> {
+    let crate::rehearsal::Standing { claimed, measured, pass } = crate::rehearsal::standing(db, job, now).await?;
+    let rests_on = pass.as_ref().map(|pass| pass.id).or(measured.map(|(id, _)| id));
+    let (measured, passed) = (measured.map(|(_, taken)| taken), pass.as_ref().map(|pass| date_of(pass.at, zone)));
+    Ok((Rollback { claimed, measured, passed, stale: pass.map(|pass| pass.stale).unwrap_or_default() }, rests_on))
 }

@@ -15,6 +15,9 @@ use crate::{App, settings, shadow};
 
 pub async fn assess(app: &App, caller: &Caller, request: NameRequest) -> Result<Readiness> {
     caller.operator(Role::Viewer)?;
+    if !request.name.is_empty() {
+        crate::rehearsal::refresh(app, &request.name).await?;
+    }
     let db = &mut *app.store.read().await?;
     if request.name.is_empty() {
         let jobs = under_way(db, "stages").await?;

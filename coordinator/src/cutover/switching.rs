@@ -18,6 +18,7 @@ pub(super) const USAGE: &str = "dimout cutover JOB --decommission-by DATE --owne
 pub async fn cut_over(app: &App, caller: &Caller, request: CutOverRequest) -> Result<Moves> {
     let who = caller.operator(Role::Operator)?;
     let cutover = terms(app, who, &request).await?;
+    crate::rehearsal::refresh(app, &request.name).await?;
     let mut db = app.store.write().await?;
     let selection = lifecycle::select(&mut db, &request.name).await?;
     let mut lives = replaced(&mut db, &selection).await?;

@@ -36,6 +36,7 @@ pub fn serve(app: App, listener: TcpListener) -> Result<impl Future<Output = Fai
         .add_service(crate::plan::lifecycle::service(&app))
         .add_service(crate::lineage::service(&app))
         .add_service(crate::shadow::service(&app))
+        .add_service(crate::rehearsal::service(&app))
         .add_service(crate::settings::service(&app))
         .add_service(crate::trail::service(&app));
     Ok(async move {

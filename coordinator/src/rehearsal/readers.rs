@@ -18,7 +18,6 @@ pub struct Reader {
     pub label: String,
     /// The most exact one first.
     pub names: Vec<String>,
-    pub job: Option<Id>,
     pub user: String,
     pub host: Option<String>,
     pub outputs: BTreeSet<String>,
@@ -38,7 +37,6 @@ impl Reader {
             key: job.id.to_string(),
             label: format!("job {}", job.name),
             names: names.into_iter().chain(accounts(&job.user, [&job.host_name])).collect(),
-            job: Some(job.id),
             user: job.facts.get("owner").filter(|owner| *owner != "none").unwrap_or(&job.user).clone(),
             host: job.host_name.clone(),
             ..Self::default()

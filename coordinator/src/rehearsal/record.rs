@@ -139,6 +139,20 @@ impl Record {
         }
     }
 
+    /// Such as `rehearsal 1f… of revenue.sh`.
+    pub fn words(&self) -> String {
+        format!("{} {} of {}", self.run.noun(), self.id(), self.run.name)
+    }
+
+    /// A rehearsal that has not turned for home.
+    pub fn is_on_course(&self) -> bool {
+        self.retreat.is_none() && !self.run.is_in_earnest()
+    }
+
+    pub fn has_told(&self, occasion: &str) -> bool {
+        self.told.iter().any(|told| told == occasion)
+    }
+
     pub fn course(&self) -> Course {
         self.run.course.parse().unwrap_or(Course::InEarnest)
     }
@@ -236,6 +250,11 @@ impl Record {
             0 => Err(Failure::unavailable("another coordinator has just changed this run").hint("try again")),
             _ => Ok(()),
         }
+    }
+
+    /// As it is stored now. -1 if there is no such run.
+    pub async fn version(db: &mut Db, id: Id) -> Result<i64> {
+        Ok(sql!("SELECT version FROM rehearsals WHERE id = $1", id).column(db).await?.pop().unwrap_or(-1))
     }
 
     /// Latest first. `condition` is SQL with no text from users in it, and a `limit` of 0 is none.

@@ -55,7 +55,7 @@ pub async fn zone(db: &mut Db) -> Result<TimeZone> {
     zone_named(&ZONE.text(db).await?)
 }
 
-fn zone_named(name: &str) -> Result<TimeZone> {
+pub fn zone_named(name: &str) -> Result<TimeZone> {
     TimeZone::get(name)
         .map_err(|_| Failure::invalid(format!("\"{name}\" is not a time zone")).hint("use a name like Europe/Paris"))
 }

@@ -50,6 +50,7 @@ pub fn routes() -> Vec<Route> {
         crate::inventory::pages::routes(),
         crate::plan::pages::routes(),
         crate::lineage::http::routes(),
+        crate::rehearsal::pages::routes(),
         crate::shadow::pages::routes(),
         crate::trail::pages::routes(),
     ];

@@ -14,6 +14,7 @@ pub async fn page(visit: Visit, Path(id): Path<String>) -> Page {
         .job
         .unwrap_or_default();
     let job = detail.job.clone().unwrap_or_default();
+    let rehearsals = crate::rehearsal::pages::evidence(&visit, &job.id).await?;
     let lines = |items: &[String]| html! { @for item in items { div.name { (item) } } };
     let about = parts::pairs([
         ("Command", html! { code { (parts::text(&job.command)) } (badges(&job)) }),
@@ -48,6 +49,7 @@ pub async fn page(visit: Visit, Path(id): Path<String>) -> Page {
             (parts::table(&["Use", "Dataset", "Kind", "Known from", "Last seen"], uses, "Its code names nothing, and it has not been seen to use anything."))
             (runs(&detail))
             (credentials(&detail))
+            (rehearsals)
             (super::facts::section(&visit, &job.id, &detail.facts))
         },
     )

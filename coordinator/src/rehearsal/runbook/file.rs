@@ -121,7 +121,8 @@ impl File<'_> {
 
     /// The step's kind, once it is sure that all its keys suit that.
     pub fn kind(&self, step: &WrittenStep) -> Result<Kind> {
-        let is_manual = step.manual.as_ref().is_some_and(|manual| !matches!(manual.get_ref(), self::Manual::Flag(false)));
+        let is_manual =
+            step.manual.as_ref().is_some_and(|manual| !matches!(manual.get_ref(), self::Manual::Flag(false)));
         let kind = match (&step.builtin, step.action.is_some(), is_manual) {
             (Some(builtin), _, false) => self.builtin(builtin)?,
             (None, true, false) => Kind::Action,

@@ -18,6 +18,9 @@ pub async fn read(db: &mut Db, name: &str, text: &str) -> Result<Runbook> {
     let written = file.parse()?;
     let mut steps = written.step.iter().map(|step| shape(&file, step.get_ref())).collect::<Result<Vec<_>>>()?;
     order(&file, &written, &mut steps)?;
+    if steps.iter().all(|step| step.is_forward) {
+        return Err(file.wrong(0..0, "the runbook has no step on the way back"));
+    }
     let claimed = file.length(&written.claimed)?.ok_or_else(|| {
         file.wrong(0..0, "the runbook does not say how long it takes").hint("add claimed = \"1h\" above the steps")
     })?;
@@ -44,7 +47,9 @@ async fn subject(db: &mut Db, file: &File<'_>, written: &Written) -> Result<(Str
         (Some(jobs), None) => (jobs.get_ref().names().map(Into::into).collect(), jobs.span()),
         (None, Some(wave)) => (vec![format!("wave:{}", wave.get_ref())], wave.span()),
         _ => {
-            return Err(file.wrong(0..0, "a runbook has either job or wave").hint("put job = \"NAME\" above the steps"));
+            return Err(file
+                .wrong(0..0, "a runbook has either job or wave")
+                .hint("put job = \"NAME\" above the steps"));
         }
     };
     let (mut titles, mut jobs) = (Vec::new(), Vec::new());
