@@ -7,10 +7,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use clap::Parser;
-use dimout_model::{Failure, Result, duration};
+use dimout_model::{Result, duration};
 
 use crate::config::Config;
-use crate::{changes, run, state};
+use crate::{changes, program, run, state};
 
 /// Watches this host for dimout, and reports to the coordinator.
 #[derive(Parser)]
@@ -83,33 +83,21 @@ pub fn again() -> Result<std::process::Command> {
     Ok(command)
 }
 
+/// For `dimout up`, when it cannot start its agent.
+pub fn replace_lost_guards_within_dimout(state: &Path) {
+    INSIDE_DIMOUT.store(true, Ordering::Relaxed);
+    changes::replace_lost_guards(state);
+}
+
 /// The whole program. The first argument is its name.
 pub fn main(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
     let arguments: Vec<_> = arguments.into_iter().collect();
     INSIDE_DIMOUT.store(std::env::args_os().count() > arguments.len(), Ordering::Relaxed);
-    let json = arguments.iter().any(|argument| argument == "--json");
-    let outcome = match Arguments::try_parse_from(arguments) {
-        Ok(arguments) => perform(arguments),
-        Err(error) if error.use_stderr() && json => {
-            let text = error.to_string();
-            let message = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
-            Err(Failure::invalid(message).hint("add --help to see how to call it"))
-        }
-        Err(error) => error.exit(),
-    };
-    let Err(failure) = outcome else { return ExitCode::SUCCESS };
-    if json {
-        println!("{}", serde_json::json!({ "error": failure }));
-    } else {
-        eprintln!("error: {failure}");
-        failure.hint.inspect(|hint| eprintln!("hint: {hint}"));
-    }
-    ExitCode::from(2)
+    program::run(arguments, |arguments| perform(arguments).map(|()| ExitCode::SUCCESS))
 }
 
 fn perform(Arguments { json, state, command }: Arguments) -> Result<()> {
-    let level = std::env::var("DIMOUT_LOG").ok().and_then(|level| level.parse().ok()).unwrap_or(tracing::Level::INFO);
-    _ = tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).with_max_level(level).try_init();
+    program::start_log();
     let state = state.unwrap_or_else(state::default_folder);
     match command {
         Command::Join { token, name } => join(&state, token, name, json),

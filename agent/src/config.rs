@@ -1,8 +1,11 @@
 //! `agent.toml`: the host's own say over what the agent looks at and what it may change.
 
+mod mistakes;
+
 use std::path::{Path, PathBuf};
 
 use dimout_model::{Failure, Millis, Result, duration};
+pub use mistakes::nearest;
 use serde::{Deserialize, Deserializer, de::Error};
 
 const USUAL_PLACE: &str = "/etc/dimout/agent.toml";
@@ -40,13 +43,17 @@ impl std::fmt::Debug for Database {
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Allow {
+    #[serde(deserialize_with = "patterns")]
     pub brownout: Vec<String>,
     #[serde(deserialize_with = "length")]
     pub longest: Option<Millis>,
+    #[serde(deserialize_with = "patterns")]
     pub pause: Vec<String>,
+    #[serde(deserialize_with = "patterns")]
     pub run: Vec<String>,
     pub actions: Option<PathBuf>,
     /// The files and tables that shadow runs may compare.
+    #[serde(deserialize_with = "patterns")]
     pub compare: Vec<String>,
     /// Whether comparisons may tell the coordinator of keys, cells and amounts.
     pub values: bool,
@@ -59,11 +66,10 @@ fn length<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Millis>, 
         .map_err(|failure| D::Error::custom(format!("{failure}; {}", failure.hint.as_deref().unwrap_or(""))))
 }
 
-/// The name that a mistyped one most likely stands for.
-pub fn nearest<S: AsRef<str>>(typed: &str, names: impl IntoIterator<Item = S>) -> Option<S> {
-    let likeness =
-        |name: &S| strsim::normalized_damerau_levenshtein(&typed.to_lowercase(), &name.as_ref().to_lowercase());
-    names.into_iter().filter(|name| likeness(name) >= 0.5).max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
+fn patterns<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
+    let patterns = Vec::<String>::deserialize(deserializer)?;
+    let wrong = patterns.iter().find_map(|pattern| globset::Glob::new(pattern).err());
+    wrong.map_or(Ok(patterns), |error| Err(D::Error::custom(error)))
 }
 
 impl Default for Config {
@@ -78,16 +84,14 @@ impl Config {
         let Some(path) = path.or(Some(Path::new(USUAL_PLACE)).filter(|usual| usual.exists())) else {
             return Ok(Self::default());
         };
-        let bytes = fs_err::read(path)?;
-        let text = String::from_utf8_lossy(&bytes);
-        let text = text.trim_start_matches('\u{feff}');
-        // The parser's own rendering quotes the line, which may hold a password.
-        let config: Self = toml::from_str(text).map_err(|error| {
-            let line = text[..error.span().map_or(0, |span| span.start)].matches('\n').count() + 1;
-            Failure::invalid(format!("{}:{line}: {}", path.display(), error.message()))
-                .hint("correct that line; docs/agent.md lists every key")
-        })?;
-        config.resolved(std::path::absolute(path)?.parent().unwrap_or(Path::new("/")))
+        let text = dimout_readers::text::to_string(&fs_err::read(path)?);
+        let placed = |at: Option<usize>, failure| mistakes::placed(path, &text, at.unwrap_or(0), failure);
+        let config: Self = toml::from_str(&text)
+            .map_err(|error| placed(error.span().map(|span| span.start), mistakes::explained(&error)))?;
+        let root = || Some(toml::de::DeTable::parse(&text).ok()?.get_ref().get("root")?.span().start);
+        config
+            .resolved(std::path::absolute(path)?.parent().unwrap_or(Path::new("/")))
+            .map_err(|why| placed(root(), why))
     }
 
     /// Relative paths start from `folder`, where the file lies.
@@ -161,11 +165,32 @@ mod tests {
             ("logs = []\nshare = ['/srv']", ":2: unknown field `share`, expected one of `root`, `shares`"),
             ("[allow]\n\nlongest = 'soon'", ":3: \"soon\" is not a length of time"),
             ("[[database]]\nurl = \"postgres://a:hunter2@b", ":2: "),
-            ("root = 'nowhere'", "is not a folder"),
+            ("\nroot = 'nowhere'", ":2: root = "),
+            ("\n[allow]\npause = ['a[']", ":3: error parsing glob"),
+            ("database = 'postgres://a:hunter2@b'", ":1: that key takes a list"),
+            ("[allow]\nvalues = 'hunter2'", ":2: that value is not a boolean"),
         ] {
             let failure = load(folder.path(), text).unwrap_err();
             assert!(failure.message.contains(said) && !failure.message.contains("hunter2"), "{failure}");
             assert!(failure.hint.is_some());
+        }
+    }
+
+    #[test]
+    fn a_wrong_key_is_told_the_nearest_right_one_or_its_place() {
+        let folder = tempfile::tempdir().unwrap();
+        for (text, hint) in [
+            ("Shares = []", "did you mean `shares`?"),
+            ("[alow]", "did you mean `allow`?"),
+            ("[[databases]]", "did you mean `database`?"),
+            ("[[database]]\npassword-file = '/p'", "did you mean `password_file`?"),
+            ("[allow]\nbrownouts = []", "did you mean `brownout`?"),
+            ("[allow]\nshares = []", "move it above the first line in brackets"),
+            ("pause = []", "move it under [allow]"),
+            ("[database]\nname = 'a'", "write [[database]], with two brackets"),
+            ("colour = 1", "correct that line; docs/agent.md lists every key"),
+        ] {
+            assert_eq!(load(folder.path(), text).unwrap_err().hint.unwrap(), hint, "{text}");
         }
     }
 }

@@ -10,10 +10,11 @@ pub mod database;
 mod link;
 pub mod os;
 mod outbox;
+pub mod program;
 mod run;
 pub mod sensors;
 pub mod state;
 mod steps;
 
-pub use command_line::{again, main};
+pub use command_line::{again, main, replace_lost_guards_within_dimout};
 pub use state::joined;

@@ -75,7 +75,7 @@ impl Link {
         let (mut last_sent, mut unanswered) = (0, 0);
         loop {
             while unanswered < window
-                && let Some(batch) = self.outbox.after(last_sent)?
+                && let Some(batch) = self.outbox.after(last_sent)
             {
                 (last_sent, unanswered) = (batch.number, unanswered + 1);
                 // A closed stream shows in the receipts, with its reason.
@@ -83,9 +83,10 @@ impl Link {
             }
             tokio::select! {
                 _ = backlog.changed() => {}
+                () = tokio::time::sleep(crate::outbox::TRY_EVERY), if self.outbox.is_broken() => {}
                 receipt = receipts.message() => match receipt.map_err(status::to_failure) {
                     Ok(Some(receipt)) => {
-                        self.outbox.remove(receipt.number)?;
+                        self.outbox.remove(receipt.number);
                         (*answered, unanswered) = (true, unanswered.saturating_sub(1));
                     }
                     Ok(None) => return Err(Failure::unavailable("the coordinator closed the connection")),

@@ -1,8 +1,10 @@
 //! Findings that the coordinator has not yet acknowledged, and what sensors save beside them.
 
 use std::io::Write;
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
 
 use dimout_model::findings::{DatasetKind, Findings, Gap, Scope};
 use dimout_model::{Clock, Failure, Millis, Result};
@@ -12,6 +14,10 @@ use tokio::sync::watch;
 
 /// The most that may wait, in bytes. Sensors that can wait do so from half of it.
 pub const LIMIT: u64 = 256 << 20;
+
+/// How often an outbox that has failed is opened again, and the free bytes that this waits for.
+pub const TRY_EVERY: Duration = Duration::from_secs(1);
+const ROOM_TO_OPEN: f64 = 2e6;
 
 /// Keys begin with one of these. Batches and saved state share a tree, so that one write holds both.
 const BATCH: &[u8] = b"b";
@@ -23,31 +29,51 @@ const FULL_SINCE: &[u8] = b"f";
 pub type Change = (String, Option<Vec<u8>>);
 
 pub struct Outbox {
-    db: sled::Db,
+    state: PathBuf,
     clock: Clock,
     epoch: String,
     limit: u64,
-    /// The last number given out. Held while writing, so that batches appear in order.
-    number: Mutex<u64>,
+    /// Held while writing, so that batches appear in order.
+    inner: Mutex<Inner>,
     /// The bytes that wait.
     pub backlog: watch::Sender<u64>,
-    /// A plain file with the time at which nothing waited: it outlasts damage, and bounds the loss.
-    emptied: PathBuf,
+}
+
+#[derive(Default)]
+struct Inner {
+    /// `None` after a failure, since sled then refuses everything until it is opened again.
+    db: Option<sled::Db>,
+    /// Since when findings have been dropped for that reason.
+    broken_since: Option<Millis>,
+    tried: Option<Instant>,
+    /// The last number given out, and the last that has been taken out.
+    number: u64,
+    removed: u64,
 }
 
 impl Outbox {
     /// A damaged outbox is replaced by one that begins with a gap.
     pub fn open(state: &Path, clock: Clock, limit: u64) -> Result<Self> {
-        let folder = state.join("outbox");
+        let (epoch, backlog) = (format!("{:032x}", fastrand::u128(..)), watch::Sender::new(0));
+        let outbox = Self { state: state.to_owned(), clock, epoch, limit, inner: Mutex::default(), backlog };
+        outbox.load(&mut outbox.lock())?;
+        Ok(outbox)
+    }
+
+    fn load(&self, inner: &mut Inner) -> Result<()> {
+        let (folder, removed) = (self.state.join("outbox"), inner.removed);
         let open = || {
             crate::state::private_folder(&folder)?;
             let db = sled::Config::new().path(&folder).cache_capacity(1 << 20).flush_every_ms(None).open();
             let db = db.map_err(unusable)?;
             let (mut number, mut backlog) = (0, 0);
             for entry in db.scan_prefix(BATCH) {
-                let value = entry.map_err(unusable)?.1;
+                let (key, value) = entry.map_err(unusable)?;
                 number = Batch::decode(&*value).map_err(Failure::internal)?.number;
-                backlog += value.len() as u64;
+                match number <= removed {
+                    true => _ = db.remove(key).map_err(unusable)?,
+                    false => backlog += value.len() as u64,
+                }
             }
             Ok::<_, Failure>((db, number, backlog))
         };
@@ -56,61 +82,88 @@ impl Outbox {
             Ok(Err(failure)) if failure.code != dimout_model::Code::Internal => return Err(failure),
             _ => fs_err::remove_dir_all(&folder).map_err(Failure::from).and_then(|()| open())?,
         };
-        let outbox = Self {
-            db,
-            clock,
-            epoch: format!("{:032x}", fastrand::u128(..)),
-            limit,
-            number: Mutex::new(number),
-            backlog: watch::Sender::new(backlog),
-            emptied: state.join("emptied"),
-        };
+        inner.number = inner.number.max(number);
+        self.backlog.send_replace(backlog);
         // sled reads a ruined file as an empty one, so a mark of our own tells that it is the same outbox.
-        if outbox.db.insert("mark", "").map_err(unusable)?.is_none() {
-            if outbox.emptied.exists() {
-                outbox.lost("the agent's outbox was damaged")?;
+        if !db.contains_key("mark").map_err(unusable)? {
+            if self.emptied().exists() {
+                self.lost(&db, &mut inner.number, "the agent's outbox was damaged")?;
             }
-            outbox.note_if_empty();
+            db.insert("mark", "").map_err(unusable)?;
+            self.note_if_empty();
         }
-        outbox.db.flush().map_err(unusable)?;
-        Ok(outbox)
+        if let Some(since) = inner.broken_since {
+            let gaps = self.gaps(since, "the agent's outbox could not be written, as on a full disk");
+            self.append(&db, &mut inner.number, gaps, sled::Batch::default())?;
+            tracing::info!("the outbox can be written again");
+        }
+        db.flush().map_err(unusable)?;
+        (inner.db, inner.broken_since) = (Some(db), None);
+        Ok(())
+    }
+
+    /// Does `work` on the database, which is opened again first if it has failed and its disk has room.
+    fn with<T>(&self, work: impl FnOnce(&sled::Db, &mut Inner) -> Result<T>) -> Result<T> {
+        let mut inner = self.lock();
+        if inner.db.is_none() && inner.tried.is_none_or(|tried| tried.elapsed() >= TRY_EVERY) {
+            inner.tried = Some(Instant::now());
+            if has_free_disk(&self.state) {
+                self.load(&mut inner)?;
+            }
+        }
+        let db = inner.db.take().ok_or_else(|| unusable(std::io::Error::other("a write has failed").into()))?;
+        let outcome = work(&db, &mut inner);
+        match &outcome {
+            Ok(_) => inner.db = Some(db),
+            Err(failure) => {
+                tracing::warn!("{failure}; findings are dropped until that is mended, which is recorded as a gap");
+                (inner.broken_since, inner.tried) = (Some(self.clock.now()), Some(Instant::now()));
+                self.backlog.send_modify(|_| {});
+            }
+        }
+        outcome
+    }
+
+    pub fn is_broken(&self) -> bool {
+        self.with(|_, _| Ok(())).is_err()
     }
 
     /// Whether a sensor that can wait should go on.
-    pub fn has_room(&self, backlog: u64) -> bool {
-        backlog < self.limit / 2
+    pub fn has_room(&self) -> bool {
+        *self.backlog.borrow() < self.limit / 2
     }
 
-    /// Stores both or neither. Past the limit it stores neither, and a gap follows once there is room.
+    /// Stores both or neither. Past the limit, or if it fails, it stores neither, and a gap follows once it can.
     pub fn push(&self, findings: &Findings, changes: Vec<Change>) -> Result<()> {
-        let mut number = self.lock();
-        if *self.backlog.borrow() >= self.limit {
-            if !self.db.contains_key(FULL_SINCE).map_err(unusable)? {
-                tracing::warn!("the outbox is full: findings are dropped until the coordinator is back");
-                let since = findings.accesses.iter().map(|access| access.first).fold(self.clock.now(), Millis::min);
-                self.db.insert(FULL_SINCE, &since.to_be_bytes()).and_then(|_| self.db.flush()).map_err(unusable)?;
+        let times = findings.accesses.iter().map(|access| access.first).chain(findings.gaps.iter().map(|gap| gap.from));
+        let since = times.filter(|at| *at > 0).fold(self.clock.now(), Millis::min);
+        let pushed = self.with(|db, Inner { number, .. }| {
+            if *self.backlog.borrow() >= self.limit {
+                if !db.contains_key(FULL_SINCE).map_err(unusable)? {
+                    tracing::warn!("the outbox is full: findings are dropped until the coordinator is back");
+                    db.insert(FULL_SINCE, &since.to_be_bytes()).and_then(|_| db.flush()).map_err(unusable)?;
+                }
+                return Ok(());
             }
-            return Ok(());
-        }
-        let mut write = sled::Batch::default();
-
-        if let Some(since) = self.db.get(FULL_SINCE).map_err(unusable)? {
-            let since = since.as_ref().try_into().map_or(0, Millis::from_be_bytes);
-            let gaps = self.gaps(since, "the agent's outbox was full").encode_to_vec();
-            // In a batch of its own, since one with a log's span is dropped if that was counted before.
-            self.append(&mut number, gaps, sled::Batch::default())?;
-            write.remove(FULL_SINCE);
-        }
-        for (key, value) in changes {
-            match value {
-                Some(value) => write.insert([SAVED, key.as_bytes()].concat(), value),
-                None => write.remove([SAVED, key.as_bytes()].concat()),
+            let mut write = sled::Batch::default();
+            if let Some(since) = db.get(FULL_SINCE).map_err(unusable)? {
+                let since = since.as_ref().try_into().map_or(0, Millis::from_be_bytes);
+                // In a batch of its own, since one with a log's span is dropped if that was counted before.
+                self.append(db, number, self.gaps(since, "the agent's outbox was full"), sled::Batch::default())?;
+                write.remove(FULL_SINCE);
             }
-        }
-        self.append(&mut number, findings.encode_to_vec(), write)
+            for (key, value) in changes {
+                match value {
+                    Some(value) => write.insert([SAVED, key.as_bytes()].concat(), value),
+                    None => write.remove([SAVED, key.as_bytes()].concat()),
+                }
+            }
+            self.append(db, number, findings.encode_to_vec(), write)
+        });
+        pushed.inspect_err(|_| self.lock().broken_since.iter_mut().for_each(|known| *known = since.min(*known)))
     }
 
-    fn append(&self, number: &mut u64, findings: Vec<u8>, mut write: sled::Batch) -> Result<()> {
+    fn append(&self, db: &sled::Db, number: &mut u64, findings: Vec<u8>, mut write: sled::Batch) -> Result<()> {
         let mut size = 0;
         if !findings.is_empty() {
             *number += 1;
@@ -118,27 +171,28 @@ impl Outbox {
             size = batch.len() as u64;
             write.insert(key(*number), batch);
         }
-        self.db.apply_batch(write).map_err(unusable)?;
+        db.apply_batch(write).and_then(|()| db.flush()).map_err(unusable)?;
         self.backlog.send_modify(|backlog| *backlog += size);
-        self.db.flush().map(drop).map_err(unusable)
+        Ok(())
     }
 
     /// Drops a batch that the coordinator will never take, which would hold up all behind it.
     pub fn give_up_oldest(&self) -> Result<()> {
-        let Some(batch) = self.after(0)? else { return Ok(()) };
-        self.lost("the coordinator could not read a report")?;
-        self.remove(batch.number)
+        let Some(batch) = self.after(0) else { return Ok(()) };
+        self.with(|db, inner| self.lost(db, &mut inner.number, "the coordinator could not read a report"))?;
+        self.remove(batch.number);
+        Ok(())
     }
 
     /// Records that anything since the outbox was last empty may be missing.
-    fn lost(&self, reason: &str) -> Result<()> {
+    fn lost(&self, db: &sled::Db, number: &mut u64, reason: &str) -> Result<()> {
         // With no record, since the beginning; a time of 0 would mean "just now".
-        let since = fs_err::read_to_string(&self.emptied).ok().and_then(|text| text.parse().ok()).unwrap_or(1);
+        let since = fs_err::read_to_string(self.emptied()).ok().and_then(|text| text.parse().ok()).unwrap_or(1);
         tracing::warn!("{reason}; this is recorded as a gap");
-        self.append(&mut self.lock(), self.gaps(since, reason).encode_to_vec(), sled::Batch::default())
+        self.append(db, number, self.gaps(since, reason), sled::Batch::default())
     }
 
-    fn gaps(&self, from: Millis, reason: &str) -> Findings {
+    fn gaps(&self, from: Millis, reason: &str) -> Vec<u8> {
         let gap = |kind: DatasetKind| Gap {
             sensor: "outbox".into(),
             scope: Some(Scope { kind: kind.into(), ..Scope::default() }),
@@ -146,48 +200,67 @@ impl Outbox {
             to: self.clock.now(),
             reason: reason.into(),
         };
-        Findings {
-            gaps: [DatasetKind::File, DatasetKind::Table, DatasetKind::Endpoint].map(gap).into(),
-            ..<_>::default()
-        }
+        let gaps = [DatasetKind::File, DatasetKind::Table, DatasetKind::Endpoint].map(gap).into();
+        Findings { gaps, ..Findings::default() }.encode_to_vec()
     }
 
-    /// The oldest batch with a number above `number`.
-    pub fn after(&self, number: u64) -> Result<Option<Batch>> {
-        let entry = self.db.range(key(number + 1)..=key(u64::MAX)).next().transpose().map_err(unusable)?;
-        entry.map(|(_, value)| Batch::decode(&*value).map_err(Failure::internal)).transpose()
+    /// The oldest batch with a number above `number`. There is none while the outbox is broken.
+    pub fn after(&self, number: u64) -> Option<Batch> {
+        let found = self.with(|db, _| {
+            let entry = db.range(key(number + 1)..=key(u64::MAX)).next().transpose().map_err(unusable)?;
+            entry.map(|(_, value)| Batch::decode(&*value).map_err(Failure::internal)).transpose()
+        });
+        found.ok().flatten()
     }
 
-    pub fn remove(&self, number: u64) -> Result<()> {
-        let _in_order = self.lock();
-        if let Some(value) = self.db.remove(key(number)).map_err(unusable)? {
-            self.backlog.send_modify(|backlog| *backlog -= value.len() as u64);
-        }
-        self.note_if_empty();
-        Ok(())
+    /// Batches go in order. One that cannot go now does when the outbox is opened again.
+    pub fn remove(&self, number: u64) {
+        self.lock().removed = number;
+        _ = self.with(|db, _| {
+            if let Some(value) = db.remove(key(number)).map_err(unusable)? {
+                self.backlog.send_modify(|backlog| *backlog -= value.len() as u64);
+            }
+            self.note_if_empty();
+            Ok(())
+        });
+    }
+
+    /// A plain file with the time at which nothing waited: it outlasts damage, and bounds the loss.
+    fn emptied(&self) -> PathBuf {
+        self.state.join("emptied")
     }
 
     fn note_if_empty(&self) {
         if *self.backlog.borrow() == 0 {
-            // Failing only makes a later gap longer.
-            _ = crate::state::private_file(&self.emptied).map(|mut file| write!(file, "{}", self.clock.now()));
+            // In place, which a full disk allows. Failing only makes a later gap longer.
+            let file =
+                std::fs::File::options().write(true).create(true).truncate(false).mode(0o600).open(self.emptied());
+            _ = file.and_then(|mut file| file.write_all(format!("{:020}", self.clock.now()).as_bytes()));
         }
     }
 
     pub fn saved(&self, prefix: &str) -> Result<Vec<(String, Vec<u8>)>> {
-        let entries = self.db.scan_prefix([SAVED, prefix.as_bytes()].concat());
         let named =
             |(key, value): (sled::IVec, sled::IVec)| (String::from_utf8_lossy(&key[1..]).into(), value.to_vec());
-        entries.map(|entry| entry.map(named).map_err(unusable)).collect()
+        let prefix = [SAVED, prefix.as_bytes()].concat();
+        self.with(|db, _| db.scan_prefix(prefix).map(|entry| entry.map(named).map_err(unusable)).collect())
     }
 
     pub fn flush(&self) -> Result<()> {
-        self.db.flush().map(drop).map_err(unusable)
+        self.with(|db, _| db.flush().map(drop).map_err(unusable))
     }
 
-    fn lock(&self) -> MutexGuard<'_, u64> {
-        self.number.lock().unwrap_or_else(PoisonError::into_inner)
+    fn lock(&self) -> MutexGuard<'_, Inner> {
+        self.inner.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+/// sled writes as it opens, and must not be cut short there.
+fn has_free_disk(folder: &Path) -> bool {
+    nix::sys::statvfs::statvfs(folder).is_ok_and(|disk| {
+        let blocks = if nix::unistd::geteuid().is_root() { disk.blocks_free() } else { disk.blocks_available() };
+        blocks as f64 * disk.fragment_size() as f64 >= ROOM_TO_OPEN
+    })
 }
 
 fn key(number: u64) -> Vec<u8> {

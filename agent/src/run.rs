@@ -98,15 +98,15 @@ pub fn preview(config: Config, length: Duration, json: bool) -> Result<()> {
         let mut backlog = outbox.backlog.subscribe();
         let mut done = false;
         loop {
-            while let Some(batch) = outbox.after(0)? {
+            while let Some(batch) = outbox.after(0) {
                 match printer.print(&prost::Message::decode(&*batch.findings).map_err(Failure::internal)?) {
                     Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => return Ok(()),
                     printed => printed?,
                 }
-                outbox.remove(batch.number)?;
+                outbox.remove(batch.number);
             }
             if done {
-                return Ok(printer.end()?);
+                return outbox.flush().and(Ok(printer.end()?));
             }
             tokio::select! {
                 _ = backlog.changed() => {}

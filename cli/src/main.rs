@@ -13,7 +13,6 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Parser;
-use dimout_model::Failure;
 
 /// Switch off a legacy data pipeline without breaking anybody.
 #[derive(Parser)]
@@ -45,16 +44,7 @@ fn main() -> ExitCode {
     if std::env::args_os().nth(1).is_some_and(|first| first == "agent") {
         return dimout_agent::main(std::env::args_os().skip(1));
     }
-    match Arguments::try_parse() {
-        Ok(Arguments { context, command }) => match command.run(&context) {
-            Ok(answer) => answer.into(),
-            Err(failure) => output::fail(&failure, context.json),
-        },
-        Err(error) if error.use_stderr() && std::env::args_os().any(|argument| argument == "--json") => {
-            let text = error.to_string();
-            let message = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
-            output::fail(&Failure::invalid(message).hint("add --help to see how to call it"), true)
-        }
-        Err(error) => error.exit(),
-    }
+    dimout_agent::program::run(std::env::args_os().collect(), |Arguments { context, command }| {
+        command.run(&context).map(ExitCode::from)
+    })
 }

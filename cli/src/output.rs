@@ -4,7 +4,8 @@ use std::io::{self, BufWriter, Write};
 use std::process::ExitCode;
 
 use comfy_table::{ContentArrangement, Table, presets};
-use dimout_model::{Failure, Result};
+pub use dimout_agent::program::harmless;
+use dimout_model::Result;
 use dimout_proto::values::{Extent, Page};
 use serde::Serialize;
 
@@ -55,23 +56,6 @@ pub fn unless_unread(written: io::Result<()>) -> Result<Answer> {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
         _ => Ok(Answer::Yes),
     }
-}
-
-pub fn fail(failure: &Failure, json: bool) -> ExitCode {
-    if json {
-        println!("{}", serde_json::json!({ "error": failure }));
-    } else {
-        eprintln!("error: {}", harmless(&failure.message));
-        if let Some(hint) = &failure.hint {
-            eprintln!("hint: {}", harmless(hint));
-        }
-    }
-    ExitCode::from(2)
-}
-
-/// Names come from other hosts, and must not drive the terminal.
-pub fn harmless(text: &str) -> String {
-    text.replace(|c: char| c.is_control() && c != '\n' && c != '\t', "\u{fffd}")
 }
 
 pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {

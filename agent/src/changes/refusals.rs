@@ -52,7 +52,7 @@ pub fn own_up(context: &Context, ward: &Ward) -> Result<()> {
     let reason = "a brownout in which refusals could not be seen";
     let gap = |scope| Gap { sensor: "brownout".into(), scope: Some(scope), from, to, reason: reason.into() };
     let gaps = ward.journal.header.plan.blind_spots(refusals_missed).into_iter().map(gap).collect();
-    context.offer(Findings { gaps, ..Findings::default() })
+    context.try_send(Findings { gaps, ..Findings::default() })
 }
 
 /// It has a thread of its own, since a full outbox or a slow directory of users can hold it up.

@@ -44,7 +44,7 @@ pub fn replace_lost_guards(state: &Path) {
     let started = now(&clock).boot;
     // A moment's wait, so that no guard with fewer privileges is started in the place of these.
     while now(&clock).boot - started < 2 * SECOND {
-        wards.retain_mut(|ward| ward.tend(now(&clock)).is_ok() && ward.has_started_a_guard());
+        wards.retain_mut(|ward| ward.tend(now(&clock)).is_ok() && ward.is_changing_guards());
         if wards.is_empty() {
             return;
         }

@@ -25,6 +25,7 @@ pub struct Ward {
     /// On the boot clock: since when the guard has owed a line in the journal, and when one was last started.
     owed_since: Option<Millis>,
     started: Option<Millis>,
+    has_killed: bool,
 }
 
 impl Ward {
@@ -40,6 +41,7 @@ impl Ward {
             wish: None,
             owed_since: None,
             started: None,
+            has_killed: false,
         }
     }
 
@@ -55,8 +57,9 @@ impl Ward {
         wards.filter_map(|ward| ward.inspect_err(|failure| tracing::error!("{failure}")).ok()).collect()
     }
 
-    pub fn has_started_a_guard(&self) -> bool {
-        self.child.is_some()
+    /// Whether a guard has just been started, or has been killed and is still to be replaced.
+    pub fn is_changing_guards(&self) -> bool {
+        self.child.is_some() || self.has_killed && !self.phase().is_over()
     }
 
     pub fn begin(&mut self) -> Result<()> {
@@ -95,7 +98,7 @@ impl Ward {
             if guard::is_frozen(guard) || self.is_late(now) {
                 tracing::warn!("hold {}: its guard does not answer, and is replaced", self.journal.id);
                 _ = kill(guard, Signal::SIGKILL);
-                self.owed_since = None;
+                (self.owed_since, self.has_killed) = (None, true);
             }
         } else if !self.phase().is_over()
             && self.child.is_none()

@@ -15,8 +15,8 @@ fn open(state: &Path, limit: u64) -> Outbox {
 
 fn empty(outbox: &Outbox) -> Vec<(Batch, Findings)> {
     let next = || {
-        let batch = outbox.after(0).unwrap()?;
-        outbox.remove(batch.number).unwrap();
+        let batch = outbox.after(0)?;
+        outbox.remove(batch.number);
         let findings = Findings::decode(&*batch.findings).unwrap();
         Some((batch, findings))
     };

@@ -47,7 +47,7 @@ impl Context {
         }
     }
 
-    /// Puts findings in the outbox, on disk. It waits while the outbox is more than half full.
+    /// Puts findings in the outbox, on disk. It waits while the outbox is more than half full, or broken.
     pub fn send(&self, findings: Findings) -> Result<()> {
         self.send_and_save(findings, Vec::new())
     }
@@ -55,12 +55,22 @@ impl Context {
     /// Like [`send`](Self::send), with changes to the sensor's saved state: all is stored, or nothing.
     /// Begin each key with the sensor's name. A value of `None` forgets its key.
     pub fn send_and_save(&self, findings: Findings, changes: Vec<Change>) -> Result<()> {
-        while !self.outbox.has_room(*self.outbox.backlog.borrow()) && self.sleep(Duration::from_millis(200)) {}
-        self.outbox.push(&findings, changes)
+        while !self.outbox.has_room() && self.sleep(Duration::from_millis(200)) {}
+        loop {
+            match self.outbox.push(&findings, changes.clone()) {
+                Err(_) if self.sleep(crate::outbox::TRY_EVERY) => {}
+                pushed => return pushed,
+            }
+        }
     }
 
-    /// For a sensor that cannot wait. What a full outbox cannot take is dropped, and becomes a gap.
+    /// For a sensor that cannot wait. What the outbox cannot take is dropped, and becomes a gap.
     pub fn offer(&self, findings: Findings) -> Result<()> {
+        self.try_send(findings).or_else(|failure| if self.stopping() { Err(failure) } else { Ok(()) })
+    }
+
+    /// The same, but it fails while the outbox is broken.
+    pub fn try_send(&self, findings: Findings) -> Result<()> {
         self.outbox.push(&findings, Vec::new())
     }
 

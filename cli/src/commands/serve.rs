@@ -45,8 +45,7 @@ pub fn run(arguments: Arguments, context: &Context) -> Result<Answer> {
 }
 
 pub async fn start(arguments: Arguments, context: &Context) -> Result<(Running, Ready)> {
-    let level = std::env::var("DIMOUT_LOG").ok().and_then(|level| level.parse().ok()).unwrap_or(tracing::Level::INFO);
-    tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).with_max_level(level).init();
+    dimout_agent::program::start_log();
     let Arguments { listen, web, advertise, database } = arguments;
     let (data, clock) = (context.data_folder(), Clock::from_env());
     let options =

@@ -31,11 +31,13 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: Arguments, context: &Context) -> Result<Answer> {
-    let root = Config::load(arguments.config.as_deref())?.root;
+    let state = context.data_folder().join("agent");
+    let root = Config::load(arguments.config.as_deref());
+    // The agent will not be started, and so cannot see to its open changes.
+    let root = root.inspect_err(|_| dimout_agent::replace_lost_guards_within_dimout(&state))?.root;
     tokio::runtime::Runtime::new()?.block_on(async {
         let mut stop = std::pin::pin!(serve::stop_signal()?);
         let (mut running, ready) = serve::start(arguments.serve, context).await?;
-        let state = context.data_folder().join("agent");
         if !dimout_agent::joined(&state) {
             join(&running, &state, &root).await?;
         }

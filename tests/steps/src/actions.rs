@@ -41,7 +41,10 @@ fn a_timeout_or_an_abort_ends_the_whole_group_and_a_step_that_is_done_leaves_its
     eventually("it runs", || scene.host.path("/tmp/slow").exists());
     scene.store(async |db| steps::abort(db, session.id, "unwanted").await);
     let [late, unwanted] = ["late", "unwanted"].map(|id| session.last_word(id));
-    assert!(late.timed_out && late.state == "failed" && late.ended.unwrap() - late.started.unwrap() >= 3000, "{late:?}");
+    assert!(
+        late.timed_out && late.state == "failed" && late.ended.unwrap() - late.started.unwrap() >= 3000,
+        "{late:?}"
+    );
     assert!(!unwanted.timed_out && unwanted.summary.contains("called off"), "{unwanted:?}");
     eventually("they are gone", || !["/tmp/stubborn", "/tmp/slow"].iter().any(|pid| is_alive(&scene.host.read(pid))));
     session.release("undone");
@@ -86,7 +89,10 @@ fn a_host_says_beforehand_what_it_would_refuse_and_runs_no_code_but_that_which_w
 fn secrets_are_in_no_word_and_nowhere_in_the_agents_folder() {
     let scene = Scene::new("root", |host| {
         host.write("/etc/cron.d/jobs", "API_TOKEN=cronsecret\n1 2 * * * etl /opt/a.sh --password linesecret\n");
-        host.write("/opt/a.sh", "#!/bin/sh\nset -x\nDB_PASS=scriptsecret\necho \"rows: 12, $API_TOKEN and $DB_PASS\"\n");
+        host.write(
+            "/opt/a.sh",
+            "#!/bin/sh\nset -x\nDB_PASS=scriptsecret\necho \"rows: 12, $API_TOKEN and $DB_PASS\"\n",
+        );
         host.write("/etc/bi.pw", "filesecret\n");
         ALLOW.into()
     });

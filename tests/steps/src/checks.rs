@@ -22,7 +22,9 @@ fn write_jobs(host: &Host, jobs: &[(&str, &str)]) {
 #[test]
 fn files_are_fresh_by_their_newest_and_reconcile_row_by_row() {
     let scene = Scene::plain();
-    for (name, text) in [("r_20270101", "id,n\n1,2\n"), ("r_20270102", ""), ("same", "id,n\n1,2\n"), ("other", "id,n\n1,3\n")] {
+    for (name, text) in
+        [("r_20270101", "id,n\n1,2\n"), ("r_20270102", ""), ("same", "id,n\n1,2\n"), ("other", "id,n\n1,3\n")]
+    {
         scene.host.write(&format!("/srv/out/{name}.csv"), text);
     }
     scene.host.sh("touch -d '3 hours ago' /srv/out/r_20270101.csv").ok();

@@ -75,7 +75,8 @@ fn restore_needs_neither_agent_nor_guard_nor_free_disk() {
     signal_guard(&scene, Signal::SIGKILL);
     // The same folder, on a disk of its own that is then filled.
     let holds = format!("{}/holds", Agent::STATE);
-    let own_disk = format!("mv {holds} /tmp; mkdir {holds}; mount -t tmpfs -o size=1m none {holds}; cp -a /tmp/holds/* {holds}");
+    let own_disk =
+        format!("mv {holds} /tmp; mkdir {holds}; mount -t tmpfs -o size=1m none {holds}; cp -a /tmp/holds/* {holds}");
     scene.host.sh(&format!("{own_disk}; cat /dev/zero > {holds}/filler")).failed();
     assert!(scene.agent.run(&["restore"]).ok().contains("Nothing is left changed"));
     assert_eq!(scene.diary(), "a b undo-b undo-a");
@@ -86,7 +87,7 @@ fn restore_needs_neither_agent_nor_guard_nor_free_disk() {
 fn a_mistake_in_the_settings_holds_up_no_undo() {
     let (mut scene, _) = midway(false);
     scene.agent.process.kill();
-    signal_guard(&scene, Signal::SIGKILL);
+    signal_guard(&scene, Signal::SIGSTOP);
     scene.host.write(Agent::CONFIG, "[allow]\nactons = 'actions'\n");
     let error = scene.agent.run(&["run", "--config", Agent::CONFIG]).failed();
     assert!(error.contains("agent.toml:2") && error.contains("did you mean `actions`"), "{error}");

@@ -44,8 +44,9 @@ fn cron_heeds_a_pause_and_a_resume_and_the_very_same_crontab_comes_back() {
 fn a_lasting_pause_stays_through_restore_and_a_brownout_beside_it_until_it_is_resumed() {
     let scene = scene();
     let lasting = |kind| {
-        let work = steps::carry_out(&scene.app, Id::host("etl01"), Work { kind: Some(kind) }, MINUTE);
-        assert_eq!(scene.runtime.block_on(work).unwrap().state, "done");
+        let work = Work { kind: Some(kind) };
+        let attempt = || scene.runtime.block_on(steps::carry_out(&scene.app, Id::host("etl01"), work.clone(), MINUTE));
+        assert_eq!(until("the store is free", attempt).state, "done");
     };
     lasting(Kind::Pause(named("a")));
     scene.agent.run(&["restore"]).ok();
@@ -62,7 +63,8 @@ fn a_lasting_pause_stays_through_restore_and_a_brownout_beside_it_until_it_is_re
 fn a_job_runs_just_as_cron_runs_it() {
     let scene = scene();
     scene.host.write("/etc/cron.d/jobs", "SITE=north\n30 2 * * * etl /opt/a.sh 100\\% %one%two\n");
-    let tell = "id; pwd; umask; cat; echo \"$1 $SITE $HOME $LOGNAME $SHELL $DIMOUT_CLOCK_FILE\"; cat /proc/self/oom_score_adj";
+    let tell =
+        "id; pwd; umask; cat; echo \"$1 $SITE $HOME $LOGNAME $SHELL $DIMOUT_CLOCK_FILE\"; cat /proc/self/oom_score_adj";
     scene.host.write("/opt/a.sh", format!("#!/bin/sh\n{{ {tell}; }} >> {DIARY}\n"));
     scene.host.cron_fires("02:30");
     let by_cron = scene.host.read(DIARY);

@@ -56,7 +56,8 @@ impl Scene {
 
     /// An action that writes its name in the diary, and then runs `script`.
     fn action(&self, name: &str, script: &str) {
-        self.host.write(&format!("/etc/dimout/actions/{name}"), format!("#!/bin/sh\necho {name} >> {DIARY}\n{script}\n"));
+        self.host
+            .write(&format!("/etc/dimout/actions/{name}"), format!("#!/bin/sh\necho {name} >> {DIARY}\n{script}\n"));
     }
 
     fn diary(&self) -> String {
@@ -68,12 +69,14 @@ impl Scene {
         until(expected, || if self.diary() == expected { Ok(()) } else { Err(self.diary()) });
     }
 
-    fn store<T>(&self, work: impl AsyncFnOnce(&mut Db) -> Result<T>) -> T {
-        self.runtime.block_on(async {
-            let mut db = self.app.store.write().await.unwrap();
-            let outcome = work(&mut db).await.unwrap();
-            db.commit().await.map(|()| outcome).unwrap()
-        })
+    fn store<T>(&self, work: impl AsyncFn(&mut Db) -> Result<T>) -> T {
+        let attempt = async || {
+            let mut db = self.app.store.write().await?;
+            let outcome = work(&mut db).await?;
+            db.commit().await.map(|()| outcome)
+        };
+        // SQLite refuses a second writer whose transaction began by reading.
+        until("the store is free", || self.runtime.block_on(attempt()))
     }
 
     /// For an hour.
@@ -89,7 +92,8 @@ impl Scene {
     #[track_caller]
     fn ask(&self, kind: Kind) -> Verdict {
         let works = vec![Work { kind: Some(kind) }];
-        self.runtime.block_on(steps::ask(&self.app, Id::host("etl01"), works, HOUR)).unwrap().remove(0)
+        let asking = || self.runtime.block_on(steps::ask(&self.app, Id::host("etl01"), works.clone(), HOUR));
+        until("the host answers", asking).remove(0)
     }
 }
 

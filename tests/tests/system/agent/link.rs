@@ -55,3 +55,29 @@ fn an_agent_that_has_not_joined_says_what_to_do() {
     assert_eq!(output.code, Some(2));
     assert!(super::text(&output.json()["error"]["hint"]).contains("dimout-agent join"), "{output}");
 }
+
+#[test]
+fn after_a_full_disk_the_outbox_mends_itself_and_owns_up_to_the_gap() {
+    let estate = Estate::new();
+    let (coordinator, host) = (estate.coordinator(), estate.host("etl01"));
+    host.write("/srv/out/a.csv", "1\n");
+    host.write("/srv/out/lost.csv", "1\n");
+    host.sh(&format!("mkdir -p {0}; mount -t tmpfs -o size=16m state {0}", Agent::STATE)).ok();
+    let agent = host.agent(&coordinator, SHARE);
+    coordinator.wait_for_coverage(&["/srv/out/a.csv"]);
+    host.sh(&format!("cat /dev/zero > {}/filler", Agent::STATE)).failed();
+    eventually("a write has failed", || {
+        host.sh_as("bi", "cat /srv/out/lost.csv").ok();
+        agent.process.log().contains("findings are dropped until")
+    });
+    host.write("/etc/cron.d/added", "1 2 * * * etl /opt/added.sh\n");
+    estate.clock.advance("1h");
+    host.sh(&format!("rm {}/filler", Agent::STATE)).ok();
+
+    eventually("what could wait has come", || coordinator.inventory().0["jobs"].to_string().contains("added.sh"));
+    eventually("it is mended", || agent.process.log().contains("can be written again"));
+    host.sh_as("bi", "cat /srv/out/a.csv").ok();
+    eventually("reads count again", || reads(&coordinator, "/srv/out/a.csv") == 1);
+    let gaps = dataset(&coordinator, "/srv/out/a.csv")["coverage"]["gaps"].to_string();
+    assert!(gaps.contains("could not be written") && !gaps.contains("damaged"), "{gaps}");
+}

@@ -213,11 +213,7 @@ impl Rounds {
             FreezeAgent => agent.process.thaw(),
             KillCoordinator => coordinator.restart(),
             CutNetwork => host.mend_link(),
-            FillDisk => {
-                DISKS.iter().for_each(|disk| _ = host.sh(&format!("rm {disk}/filler")).ok());
-                // Once a write has failed, the outbox takes no more until it is opened again.
-                agent.restart();
-            }
+            FillDisk => DISKS.iter().for_each(|disk| _ = host.sh(&format!("rm {disk}/filler")).ok()),
             StepClockBack => host.clock().advance("2d"),
             KillGuard | FreezeGuard | KillBothAndRestart | StepClockOn => {}
         }
