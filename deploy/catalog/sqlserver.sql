@@ -12,7 +12,7 @@ IF HAS_PERMS_BY_NAME(QUOTENAME(DB_NAME()), 'DATABASE', 'VIEW DEFINITION') = 0
 
 DECLARE @rows TABLE (
   id int IDENTITY, kind nvarchar(20), name nvarchar(600), owner nvarchar(200), target nvarchar(1100),
-  detail nvarchar(400), state nvarchar(10), body nvarchar(max));
+  detail nvarchar(2000), state nvarchar(10), body nvarchar(max));
 DECLARE @offset int = DATEDIFF(minute, GETUTCDATE(), GETDATE());
 
 INSERT @rows (kind, name, target, detail, body)
@@ -66,20 +66,18 @@ FROM sys.tables WHERE is_replicated = 1 OR is_published = 1 OR is_merge_publishe
 INSERT @rows (kind, detail)
 SELECT 'copy', 'a replica' FROM sys.databases WHERE database_id = DB_ID() AND replica_id IS NOT NULL;
 
--- Each step of the jobs that have a step in this database, or that name it. Schedules that run once
--- on their days are spelled as in a crontab, and the others by their name.
+-- Each step of the jobs that have a step in this database, or that name it, with the numbers of their schedules.
 INSERT @rows (kind, name, owner, target, detail, state, body)
 SELECT CASE WHEN p.subsystem = 'TSQL' THEN 'job' ELSE 'command' END, j.name, SUSER_SNAME(j.owner_sid), 'sql-agent',
   timing.spelled, CASE WHEN j.enabled = 0 THEN 'off' END, p.command
 FROM msdb.dbo.sysjobs j
 JOIN msdb.dbo.sysjobsteps p ON p.job_id = j.job_id
 OUTER APPLY (
-  SELECT TOP (1) CASE WHEN c.freq_subday_type = 1 AND (c.freq_type = 16 AND c.freq_recurrence_factor = 1 OR c.freq_type = 4 AND c.freq_interval = 1)
-    THEN CONCAT(c.active_start_time / 100 % 100, ' ', c.active_start_time / 10000, ' ',
-      CASE WHEN c.freq_type = 16 THEN CAST(c.freq_interval AS varchar(2)) ELSE '*' END, ' * *')
-    ELSE c.name END AS spelled
+  SELECT CONCAT(c.freq_type, ' ', c.freq_interval, ' ', c.freq_subday_type, ' ', c.freq_subday_interval, ' ',
+    c.freq_relative_interval, ' ', c.freq_recurrence_factor, ' ', c.active_start_date, ' ', c.active_end_date, ' ',
+    c.active_start_time, ' ', c.active_end_time, ';')
   FROM msdb.dbo.sysjobschedules k JOIN msdb.dbo.sysschedules c ON c.schedule_id = k.schedule_id
-  WHERE k.job_id = j.job_id AND c.enabled = 1 ORDER BY c.schedule_id) timing
+  WHERE k.job_id = j.job_id AND c.enabled = 1 ORDER BY c.schedule_id FOR XML PATH('')) timing (spelled)
 WHERE p.database_name = DB_NAME() COLLATE DATABASE_DEFAULT OR CHARINDEX(DB_NAME() COLLATE DATABASE_DEFAULT, p.command) > 0
 ORDER BY j.name, p.step_id;
 

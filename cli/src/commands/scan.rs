@@ -48,7 +48,7 @@ pub fn run(arguments: Arguments, context: &Context) -> Result<Answer> {
 /// A file that cannot be read is a problem among the findings, unless nothing could be.
 fn read(Arguments { paths, root, reading, .. }: &Arguments, sink: &mut dyn FnMut(Findings)) -> Result<()> {
     if let Some(root) = root {
-        dimout_survey::survey(root, paths, sink)?;
+        dimout_survey::survey(root, paths, Grain::Total, sink)?;
     }
     let mut sink = |path: &Path, part: Result<_>| sink(part.unwrap_or_else(|failure| reading::problem(path, failure)));
     reading.read(paths, Grain::Total, &mut sink).or_else(|failure| if root.is_some() { Ok(()) } else { Err(failure) })

@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use dimout_model::findings::Findings;
 use dimout_model::{Failure, Result};
 
+use crate::schedulers::windows::job_file;
 use crate::{Options, documents, logs, text};
 
 /// A kind of file that is read whole, such as a crontab.
@@ -22,6 +23,7 @@ pub struct FileFormat {
 static FILE_FORMATS: &[&FileFormat] = &[
     // One to a line.
     &crate::catalogs::export::FORMAT,
+    &crate::schedulers::ANY,
     &crate::schedulers::loose::CRONTAB,
 ];
 
@@ -53,6 +55,9 @@ pub fn read_stream(
     let mut head = Vec::new();
     // What was read before an error is kept: an archive that was cut off still holds a log.
     let broken = source.by_ref().take(logs::HEAD as u64).read_to_end(&mut head).err();
+    if job_file::recognise(&head) {
+        return job_file::findings(&name, &head).map(sink);
+    }
     let document = documents::Format::of(path, &head);
     if document.is_none()
         && let Some(reader) = logs::Reader::open(&head, options).map_err(|failure| placed(&name, failure))?

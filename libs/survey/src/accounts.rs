@@ -1,6 +1,6 @@
 //! The accounts of the surveyed host, which need not be this machine's.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use crate::{Root, Survey};
@@ -13,8 +13,9 @@ pub struct Account {
     pub home: String,
 }
 
+#[derive(Default)]
 pub struct Accounts {
-    by_name: HashMap<String, Arc<Account>>,
+    by_name: BTreeMap<String, Arc<Account>>,
     names: HashMap<u32, String>,
 }
 
@@ -28,7 +29,7 @@ impl Accounts {
                 .split(',')
                 .for_each(|member| memberships.entry(member.trim()).or_default().extend(gid.parse::<u32>()));
         }
-        let mut accounts = Self { by_name: HashMap::new(), names: HashMap::new() };
+        let mut accounts = Self::default();
         for line in passwd.lines().chain(["root:x:0:0::/root:"]) {
             let [name, _, uid, gid, _, home, ..] = line.split(':').collect::<Vec<_>>()[..] else { continue };
             let (Ok(uid), Ok(gid)) = (uid.parse(), gid.parse()) else { continue };
@@ -43,6 +44,10 @@ impl Accounts {
     pub fn named(&self, name: &str) -> Arc<Account> {
         let stranger = || Arc::new(Account { uid: u32::MAX, groups: Vec::new(), home: String::new() });
         self.by_name.get(name).cloned().unwrap_or_else(stranger)
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = (&String, &Arc<Account>)> {
+        self.by_name.iter()
     }
 
     pub fn name(&self, uid: u32) -> Option<&str> {

@@ -7,6 +7,7 @@ use dimout_model::command::{self, among};
 use dimout_readers::schedulers::crontab::{self, Form};
 use dimout_readers::schedulers::{Job, Table};
 
+use crate::accounts::Accounts;
 use crate::{Root, Survey};
 
 /// Debian's, SUSE's and Red Hat's.
@@ -21,13 +22,16 @@ const PERIODIC: [(&str, &str); 5] = [
 ];
 const LEFTOVERS: &str = "dpkg-old dpkg-dist dpkg-new dpkg-tmp ucf-old ucf-dist rpmsave rpmorig rpmnew swp";
 
-pub fn find(root: &Root, survey: &mut Survey) {
+pub fn find(root: &Root, _: &Accounts, survey: &mut Survey) {
     let cronie = ["/etc/redhat-release", "/etc/SuSE-release", "/var/spool/cron/tabs", "/usr/sbin/crond"];
     let mut cron =
         Cron { root, survey, is_debian: root.has("/etc/debian_version") || !cronie.iter().any(|path| root.has(path)) };
     let mut tables = Vec::from_iter(cron.table("/etc/crontab", Form::System));
-    for (path, name) in cron.files("/etc/cron.d") {
-        tables.extend(cron.table(&path, Form::System).map(|table| cron.unless_ignored(table, &name)));
+    let files = cron.files("/etc/cron.d");
+    let read =
+        |(path, _): &(String, _)| root.read(path, None).map(|file| crontab::read(path, &file.text(), Form::System));
+    for ((path, name), table) in files.iter().zip(root.each(&files, read)) {
+        tables.extend(cron.survey.noting(path, table).map(|table| cron.unless_ignored(table, name)));
     }
     for spool in SPOOLS {
         // `crontab` writes tmp.XXXXXX and then renames it.

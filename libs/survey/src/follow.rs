@@ -4,16 +4,23 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use dimout_model::Failure;
-use dimout_model::findings::{DatasetKind, Declared};
+use dimout_model::findings::{DatasetKind, Declared, HostFacts};
+use dimout_readers::schedulers::Table;
 use dimout_readers::scripts::{self, Files, Text};
 
 use crate::accounts::{Account, Accounts};
 use crate::{Root, Survey};
 
-pub(crate) struct AsUser<'a> {
+pub struct AsUser<'a> {
     pub root: &'a Root,
-    pub accounts: &'a Accounts,
+    accounts: &'a Accounts,
     pub account: Arc<Account>,
+}
+
+impl<'a> AsUser<'a> {
+    pub fn new(root: &'a Root, accounts: &'a Accounts, user: &str) -> Self {
+        Self { root, accounts, account: accounts.named(user) }
+    }
 }
 
 impl Files for AsUser<'_> {
@@ -30,23 +37,45 @@ impl Files for AsUser<'_> {
     fn is_folder(&self, path: &str) -> bool {
         self.root.status(path, Some(&self.account)).is_ok_and(|status| status.is_folder)
     }
+
+    fn names(&self, folder: &str) -> Vec<String> {
+        self.root.list(folder).unwrap_or_default()
+    }
 }
 
 pub fn jobs(root: &Root, survey: &mut Survey) {
-    let accounts = Accounts::of(root, survey);
-    for table in &mut survey.tables {
-        let mut problems = Vec::new();
-        for job in table.jobs.iter_mut().filter(|job| !job.definition.housekeeping) {
-            let files = AsUser { root, accounts: &accounts, account: accounts.named(&job.definition.user) };
-            let followed = scripts::follow(job, &files.account.home, &files);
-            survey.folders.extend(followed.declared.iter().flat_map(|declared| folders(root, declared)));
-            job.definition.declared = followed.declared;
-            if job.definition.enabled {
-                problems.extend(followed.problems.into_iter().map(|problem| (job.definition.line, problem)));
-            }
-        }
-        problems.into_iter().for_each(|(line, problem)| table.problem(line, problem));
+    let Survey { tables, accounts, host, .. } = survey;
+    root.each_mut(tables, |one| table(root, accounts, host, one));
+    if !root.is_at_rest() {
+        let declared = tables.iter().flat_map(|table| &table.jobs).flat_map(|job| &job.definition.declared);
+        survey.folders.extend(declared.flat_map(|declared| folders(root, declared)));
     }
+}
+
+pub fn table(root: &Root, accounts: &Accounts, host: &HostFacts, table: &mut Table) {
+    let mut problems = Vec::new();
+    let short = |name: &str| name.split('.').next().unwrap_or(name).to_lowercase();
+    for job in &mut table.jobs {
+        if short(&job.definition.machine) == short(&host.name) {
+            job.definition.machine.clear();
+        }
+        if job.definition.housekeeping {
+            job.declare(None);
+            continue;
+        }
+        let files = AsUser::new(root, accounts, &job.definition.user);
+        if !job.definition.machine.is_empty() {
+            // Its code is on another host.
+            job.declare(scripts::follow(job, "", &scripts::NoFiles).declared);
+            continue;
+        }
+        let followed = scripts::follow(job, &files.account.home, &files);
+        job.declare(followed.declared);
+        if job.definition.enabled {
+            problems.extend(followed.problems.into_iter().map(|problem| (job.definition.line, problem)));
+        }
+    }
+    problems.into_iter().for_each(|(line, problem)| table.problem(line, problem));
 }
 
 /// For each file that is named, the folder that holds it and all of its family.

@@ -2,7 +2,9 @@
 //! Nothing that is found is run, and paths in findings are as that host sees them.
 
 mod accounts;
+mod at;
 mod cron;
+mod disk;
 mod follow;
 mod index;
 mod logs;
@@ -10,14 +12,18 @@ mod mentions;
 mod present;
 mod root;
 mod shares;
+mod systemd;
+mod windows;
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 pub use accounts::Account;
+use accounts::Accounts;
 use dimout_model::findings::{Findings, Gap, HostFacts, Scope};
-use dimout_model::{Clock, Failure, Millis, Result};
+use dimout_model::{Failure, Millis, Result};
 use dimout_readers::schedulers::{self, Job, Table};
+pub use disk::survey;
 pub use index::Index;
 pub use mentions::mentions;
 pub use present::Present;
@@ -25,32 +31,8 @@ pub use root::Root;
 use root::Unread;
 pub use shares::{Protocol, Share};
 
-/// Each adds the tables that it finds in its scheduler's usual places.
-const SCHEDULERS: &[fn(&Root, &mut Survey)] = &[cron::find];
-
-/// Surveys the host whose file system is at `top`, and reads its logs. Those within `read_apart` are left to the caller.
-pub fn survey(top: &Path, read_apart: &[PathBuf], sink: &mut dyn FnMut(Findings)) -> Result<()> {
-    let root = Root::open(top)?;
-    let mut survey = Survey::of(&root);
-    if survey.tables.is_empty() && survey.logs.is_empty() && survey.unread.is_empty() && !root.has("/etc") {
-        return Err(Failure::invalid(format!("{} holds no host's file system", top.display()))
-            .hint("name the folder that holds the host's etc"));
-    }
-    sink(Findings { host: Some(survey.host.clone()), ..Findings::default() });
-    for table in &survey.tables {
-        sink(Findings { sources: vec![table.source()], ..table.findings() });
-    }
-    let top = top.canonicalize()?;
-    let apart: Vec<_> = read_apart.iter().filter_map(|path| path.canonicalize().ok()).collect();
-    let is_wanted = |log: &Path| {
-        let here = top.join(log.strip_prefix("/").unwrap_or(log));
-        !apart.iter().any(|path| here.starts_with(path))
-    };
-    logs::read(&root, &mut survey, is_wanted, sink);
-    let now = Clock::from_env().now();
-    sink(Findings { gaps: survey.gaps(now, now), ..survey.unread });
-    Ok(())
-}
+/// Each adds the tables that it finds in its scheduler's usual places on Linux.
+const SCHEDULERS: &[fn(&Root, &Accounts, &mut Survey)] = &[cron::find, systemd::find, at::find];
 
 #[derive(Default)]
 pub struct Survey {
@@ -67,13 +49,20 @@ pub struct Survey {
     pub unread: Findings,
     /// The files and folders, present or not, that a change to would change this survey.
     pub consulted: BTreeSet<PathBuf>,
+    accounts: Accounts,
 }
 
 impl Survey {
     pub fn of(root: &Root) -> Self {
         let mut survey = Self::default();
-        survey.host = survey.host_facts(root);
-        SCHEDULERS.iter().for_each(|find| find(root, &mut survey));
+        if let Some(folder) = root.windows() {
+            windows::find(root, folder, &mut survey);
+        } else {
+            survey.host = survey.host_facts(root);
+            let accounts = Accounts::of(root, &mut survey);
+            SCHEDULERS.iter().for_each(|find| find(root, &accounts, &mut survey));
+            survey.accounts = accounts;
+        }
         schedulers::number_twins(survey.tables.iter_mut().flat_map(|table| &mut table.jobs));
         follow::jobs(root, &mut survey);
         shares::find(root, &mut survey);
@@ -130,10 +119,15 @@ impl Survey {
     fn noting<T>(&mut self, path: &str, outcome: Result<T, Unread>) -> Option<T> {
         match &outcome {
             Ok(_) | Err(Unread::Missing) => {}
-            Err(_) if self.unread.problems.iter().any(|known| known.path == path) => {}
-            Err(why) => self.unread.problem(path, 0, format!("it {why}"), why.hint()),
+            Err(why) => self.refused(path, Failure::unavailable(format!("it {why}")).hint(why.hint())),
         }
         outcome.ok()
+    }
+
+    fn refused(&mut self, path: &str, why: Failure) {
+        if !self.unread.problems.iter().any(|known| known.path == path) {
+            self.unread.problem(path, 0, why.message, why.hint.unwrap_or_default());
+        }
     }
 }
 

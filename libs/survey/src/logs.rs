@@ -55,9 +55,15 @@ pub fn find(root: &Root, survey: &mut Survey) {
 }
 
 /// Reads the logs that were found and their rotated copies, but for those that `is_wanted` turns down.
-pub fn read(root: &Root, survey: &mut Survey, is_wanted: impl Fn(&Path) -> bool, sink: &mut dyn FnMut(Findings)) {
+pub fn read(
+    root: &Root,
+    survey: &mut Survey,
+    grain: Grain,
+    is_wanted: impl Fn(&Path) -> bool,
+    sink: &mut dyn FnMut(Findings),
+) {
     let zone = TimeZone::get(&survey.host.zone).unwrap_or(TimeZone::UTC);
-    let options = Options { zone, grain: Grain::Total, ..Options::default() };
+    let options = Options { zone, grain, ..Options::default() };
     let patterns = survey.logs.iter().flat_map(|log| ["", "[.-]*"].map(|ending| format!("{}{ending}", log.display())));
     let paths: BTreeSet<_> = patterns.flat_map(|pattern| matching(root, &pattern)).collect();
     let mut seen = BTreeSet::<PathBuf>::new();
@@ -67,7 +73,12 @@ pub fn read(root: &Root, survey: &mut Survey, is_wanted: impl Fn(&Path) -> bool,
             continue;
         }
         let is_general = among(GENERAL, file_name(&path).split(['.', '-']).next().unwrap_or_default());
-        if let Err(why) = dimout_readers::read_file(path.as_ref(), file, &options, sink)
+        // Each file is a reader of its own, since it may be a copy of another.
+        let mut sink = |mut findings: Findings| {
+            findings.span.iter_mut().for_each(|span| span.reader.clone_from(&path));
+            sink(findings);
+        };
+        if let Err(why) = dimout_readers::read_file(path.as_ref(), file, &options, &mut sink)
             && !is_general
         {
             survey.unread.problem(&path, 0, why.message, why.hint.unwrap_or_default());

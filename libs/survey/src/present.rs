@@ -23,7 +23,8 @@ impl Present {
     /// The job that has this key, or had it before one of its twins was switched on or off.
     pub fn find(root: &Root, origin: &str, key: &str) -> Option<Self> {
         let mut survey = Survey::default();
-        SCHEDULERS.iter().for_each(|find| find(root, &mut survey));
+        let accounts = Accounts::of(root, &mut survey);
+        SCHEDULERS.iter().for_each(|find| find(root, &accounts, &mut survey));
         schedulers::number_twins(survey.tables.iter_mut().flat_map(|table| &mut table.jobs));
         let is_twin = |job: &Job| job.definition.key.split('~').next() == key.split('~').next();
         let twins = survey.jobs().filter(|(place, job)| *place == origin && is_twin(job));
@@ -33,7 +34,7 @@ impl Present {
 
     pub fn of(root: &Root, job: Job) -> Self {
         let accounts = Accounts::of(root, &mut Survey::default());
-        let files = AsUser { root, accounts: &accounts, account: accounts.named(&job.definition.user) };
+        let files = AsUser::new(root, &accounts, &job.definition.user);
         let mut secrets = scripts::secrets(&job, &files.account.home, &files);
         let code = std::mem::take(&mut secrets.code).into_iter().filter_map(|path| Some(files.read(&path).ok()?.text));
         let code = code.collect();

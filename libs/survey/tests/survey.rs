@@ -221,7 +221,7 @@ fn a_scan_reads_the_hosts_logs_once_and_in_its_zone() {
     symlink("main.log", logs.join("current.log")).unwrap();
     symlink(outside.path().join("other.log"), logs.join("other.log")).unwrap();
     let (mut read, mut problems) = (Vec::new(), Vec::new());
-    dimout_survey::survey(host.path(), &[logs.join("named.log")], &mut |found| {
+    dimout_survey::survey(host.path(), &[logs.join("named.log")], dimout_readers::Grain::Total, &mut |found| {
         read.extend(found.accesses.into_iter().map(|it| (it.dataset.unwrap().name, it.first)));
         problems.extend(found.problems.into_iter().filter(|it| !it.problems.is_empty()).map(|it| it.path));
     })
@@ -232,7 +232,7 @@ fn a_scan_reads_the_hosts_logs_once_and_in_its_zone() {
 
 #[test]
 fn a_folder_that_is_no_host_is_refused() {
-    let scan = |file| dimout_survey::survey(host(&[(file, "")]).path(), &[], &mut |_| {});
+    let scan = |file| dimout_survey::survey(host(&[(file, "")]).path(), &[], dimout_readers::Grain::Total, &mut |_| {});
     assert!(scan("/grub/grub.cfg").unwrap_err().message.contains("holds no host's file system"));
     assert!(scan("/etc/passwd").is_ok());
 }

@@ -1,8 +1,10 @@
 //! What can be told of a job from its command line alone: its name and its key.
 
 pub(crate) mod lexer;
+mod work;
 mod wrappers;
 
+pub use work::work;
 pub use wrappers::{Runs, SHELLS, among, assignment, file_name, program, runs};
 use xxhash_rust::xxh3::xxh3_64;
 

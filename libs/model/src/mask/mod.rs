@@ -5,8 +5,10 @@ mod arguments;
 mod names;
 #[cfg(test)]
 mod tests;
+mod windows;
 
 pub use names::{Url, is_name, is_secret_name, looks_random, oracle_sign_in, path, url};
+pub use windows::windows;
 
 use crate::command::lexer::{self, Kind, Word};
 use crate::command::{Runs, among, assignment, program, runs};

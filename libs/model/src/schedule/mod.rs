@@ -1,17 +1,30 @@
-//! When a job is due: cron expressions by Debian's rules, and anacron's periods.
+//! When a job is due: cron expressions by Debian's rules, anacron's periods, systemd's calendar events,
+//! and [`Rule`]s for the schedulers that have no one-line form of their own.
 
+mod days;
 mod field;
 mod firing;
+mod reading;
+mod rule;
+#[cfg(test)]
+mod rule_tests;
+mod series;
+mod spelling;
 #[cfg(test)]
 mod tests;
+mod timer;
 mod words;
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
 use crate::clock::DAY;
-use crate::{Failure, Millis, Result};
+use crate::{Failure, Millis, Result, duration};
+pub use days::{Days, Unit};
 use field::Field;
+pub use rule::{Repeat, Rule};
+pub use spelling::length;
+use timer::Timer;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Schedule {
@@ -21,6 +34,12 @@ pub enum Schedule {
     Period {
         days: u32,
     },
+    /// Spelled `every 15m`: that long after its last run, whenever that was.
+    Interval(Millis),
+    Timer(Box<Timer>),
+    Rule(Box<Rule>),
+    /// Any of them, spelled with `;` between.
+    Several(Vec<Schedule>),
 }
 
 /// The five fields of a cron expression.
@@ -35,9 +54,38 @@ pub struct Fields {
 
 const MONTH_DAYS: u32 = 31;
 const YEAR_DAYS: u32 = 366;
+/// The limit of [`Days::effort`], with calendars filled in.
+const MOST_EFFORT: usize = 2000;
+/// For one schedule, counting calendars that are made of others.
+const MOST_CALENDARS: usize = 64;
 
 impl Schedule {
+    /// The form is told from the text.
     pub fn parse(text: &str) -> Result<Self> {
+        if text.contains(';') {
+            return text.split(';').map(Self::parse).collect::<Result<_>>().map(Self::Several);
+        }
+        let (text, words) = (text.trim(), text.split_whitespace().count());
+        let first = text.split(' ').next().unwrap_or_default().to_ascii_lowercase();
+        let is_event = text.contains(':')
+            || words < 5 && first.starts_with(char::is_alphabetic)
+            || words < 3 && first.contains(['-', '~'])
+            || first.strip_prefix('@').is_some_and(|rest| rest.parse::<u64>().is_ok());
+        match &*first {
+            "at" | "on" => Ok(Self::Rule(reading::rule(text)?.into())),
+            "every" => Ok(Self::Interval(duration::parse(&text[first.len()..])?)),
+            _ if is_event && first != "anacron" => Self::calendar_event(text),
+            _ => Self::cron(text),
+        }
+    }
+
+    /// What systemd takes for `OnCalendar`.
+    pub fn calendar_event(text: &str) -> Result<Self> {
+        Ok(Self::Timer(Timer::parse(text)?.into()))
+    }
+
+    /// What cron or anacron takes.
+    pub fn cron(text: &str) -> Result<Self> {
         let text = text.to_ascii_lowercase();
         match text.split_whitespace().collect::<Vec<_>>()[..] {
             ["@reboot"] => Ok(Self::Reboot),
@@ -78,7 +126,61 @@ impl Schedule {
     pub fn next_after(&self, after: Timestamp, zone: &TimeZone) -> Option<Timestamp> {
         match self {
             Self::Cron(fields) => fields.next_after(after, zone),
-            Self::Reboot | Self::Period { .. } => None,
+            Self::Timer(timer) => timer.next_after(after, zone),
+            Self::Rule(rule) => rule.next_after(after, zone),
+            Self::Several(all) => all.iter().filter_map(|one| one.next_after(after, zone)).min(),
+            Self::Reboot | Self::Period { .. } | Self::Interval(_) => None,
+        }
+    }
+
+    /// Whether its firings are all that it has: the clock alone decides them, and no calendar is missing.
+    pub fn is_foreseeable(&self) -> bool {
+        match self {
+            Self::Cron(_) | Self::Timer(_) => true,
+            Self::Rule(rule) => rule.is_known(),
+            Self::Several(all) => all.iter().all(Self::is_foreseeable),
+            Self::Reboot | Self::Period { .. } | Self::Interval(_) => false,
+        }
+    }
+
+    /// The calendars that it names. While it names any, that part of it has no firings.
+    pub fn missing_calendars(&self) -> Vec<String> {
+        let mut names = Vec::new();
+        match self {
+            Self::Several(all) => names.extend(all.iter().flat_map(Self::missing_calendars)),
+            Self::Rule(rule) => {
+                rule.days.has(&mut |days| {
+                    names.extend(if let Days::Calendar(name) = days { Some(name.clone()) } else { None });
+                    false
+                });
+            }
+            _ => {}
+        }
+        names.sort();
+        names.dedup();
+        names
+    }
+
+    /// Fills in the calendars that `find` has the `Calendar.days` of.
+    pub fn with_calendars<'a>(self, find: &dyn Fn(&str) -> Option<&'a str>) -> Self {
+        match self {
+            Self::Several(all) => Self::Several(all.into_iter().map(|one| one.with_calendars(find)).collect()),
+            Self::Rule(mut rule) => {
+                let (mut left, mut is_changed) = (MOST_CALENDARS, true);
+                while std::mem::take(&mut is_changed) {
+                    rule.days.fill(&mut |name| {
+                        let text = find(name)?;
+                        (left, is_changed) = (left.saturating_sub(1), true);
+                        let rule = Some(text).filter(|_| left > 0).and_then(|text| reading::rule(text).ok());
+                        Some(rule.map_or(Days::Unknown, |rule| rule.days))
+                    });
+                }
+                if rule.days.effort() > MOST_EFFORT {
+                    rule.days = Days::Unknown;
+                }
+                Self::Rule(rule)
+            }
+            other => other,
         }
     }
 
@@ -91,7 +193,9 @@ impl Schedule {
     pub fn period(&self) -> Option<Millis> {
         match self {
             Self::Period { days } => Some(Millis::from(*days) * DAY),
-            Self::Cron(_) | Self::Reboot => None,
+            Self::Interval(length) => Some(*length),
+            Self::Several(all) => all.iter().filter_map(Self::period).min(),
+            Self::Cron(_) | Self::Reboot | Self::Timer(_) | Self::Rule(_) => None,
         }
     }
 
@@ -99,6 +203,11 @@ impl Schedule {
     pub fn words(&self) -> String {
         match self {
             Self::Cron(fields) => fields.words(),
+            Self::Timer(timer) => format!("whenever the clock matches {}", timer.spelled),
+            Self::Rule(rule) if rule.times.is_empty() => format!("{rule}, at no set time"),
+            Self::Rule(rule) => rule.to_string(),
+            Self::Several(all) => all.iter().map(Self::words).collect::<Vec<_>>().join("; and "),
+            Self::Interval(every) => format!("{} after its last run", length(*every)),
             Self::Reboot => "when the host starts".to_owned(),
             Self::Period { days: 0 } => "whenever anacron runs".to_owned(),
             Self::Period { days: 1 } => "once a day, at no set time".to_owned(),
@@ -107,5 +216,11 @@ impl Schedule {
             Self::Period { days: YEAR_DAYS } => "once a year, at no set time".to_owned(),
             Self::Period { days } => format!("once in {days} days, at no set time"),
         }
+    }
+}
+
+impl crate::findings::Calendar {
+    pub fn of(name: &str, days: Days) -> Self {
+        Self { name: spelling::escaped(name), days: Rule::at([], days).to_string() }
     }
 }

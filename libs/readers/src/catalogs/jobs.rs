@@ -8,6 +8,7 @@ use dimout_sql::Dialect;
 
 use super::Row;
 use super::names::Touched;
+use crate::schedulers::sql_agent;
 
 pub struct Jobs<'a> {
     database: &'a str,
@@ -29,14 +30,23 @@ impl<'a> Jobs<'a> {
             return;
         }
         let (kind, name) = if is_scheduled { ("job", row.name.clone()) } else { (&*row.kind, row.name.to_lowercase()) };
-        let key = format!("{kind}:{}:{name}", self.database);
+        // Each database that it touches lists a job of SQL Server Agent, and so may a script.
+        let is_agents = is_scheduled && row.target == sql_agent::SCHEDULER;
+        let key = match is_agents {
+            true => format!("{}:{}", row.target, name.to_lowercase()),
+            false => format!("{kind}:{}:{name}", self.database),
+        };
         let job = self.by_key.entry(key.clone()).or_insert_with(|| Definition {
             key,
             name,
             kind: if is_scheduled { "cron" } else { "procedure" }.into(),
             scheduler: if is_scheduled { row.target.clone() } else { self.dialect.to_string() },
             user: row.owner.clone(),
-            schedule: if is_scheduled { row.detail.clone() } else { String::new() },
+            schedule: match is_scheduled {
+                true if is_agents => sql_agent::timing::listed(&row.detail),
+                true => row.detail.clone(),
+                false => String::new(),
+            },
             enabled: row.state != "off",
             command: if row.kind == "trigger" {
                 format!("when {} is written", row.target.to_lowercase())

@@ -44,8 +44,8 @@ const SQL_SERVER: &[&str] = &[
     "procedure;dbo.Load;etl;;;;CREATE PROC Load AS SELECT * INTO #t FROM Orders INSERT Audit SELECT * FROM #t, crm..People",
     "procedure;dbo.Sealed;etl;;;hidden",
     "trigger;dbo.Note;;dbo.Orders;;;CREATE TRIGGER Note ON Orders AFTER INSERT AS INSERT Audit SELECT * FROM inserted",
-    "job;Nightly;sa;sql-agent;30 2 * * *;;EXEC Load @password = 'hunter2'",
-    "command;Nightly;sa;sql-agent;30 2 * * *;;bcp dbo.Audit out /tmp/a -P hunter2",
+    "job;Nightly;sa;sql-agent;4 1 1 0 0 0 20200101 99991231 23000 235959;;EXEC Load @password = 'hunter2'",
+    "command;Nightly;sa;sql-agent;4 1 1 0 0 0 20200101 99991231 23000 235959;;bcp dbo.Audit out /tmp/a -P hunter2",
     "account;bi;;dbo;;off",
     "grant;dbo.Orders;bi;;SELECT",
     "link;far;reader;Server=far,PWD=hunter2",
@@ -67,13 +67,13 @@ fn an_export_gives_objects_jobs_use_and_gaps_and_no_value() {
     assert_eq!(
         listed,
         [
-            ("Nightly", "cron", true),
             ("dbo.load", "procedure", true),
             ("dbo.sealed", "procedure", false),
+            ("Nightly", "cron", true),
             ("dbo.note", "procedure", true)
         ]
     );
-    assert_eq!(jobs[0].declared.as_ref().unwrap().calls[0].name, b"dbo.load");
+    assert_eq!(jobs[2].declared.as_ref().unwrap().calls[0].name, b"dbo.load");
     assert_eq!(findings.accesses.iter().map(|access| access.last).collect::<Vec<_>>(), [1_690_000_000_000]);
     assert_eq!(findings.gaps[0].scope.as_ref().unwrap().prefix, b"dbo.audit");
     assert!(!findings.catalogs[0].accounts[0].can_sign_in);

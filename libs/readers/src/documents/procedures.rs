@@ -16,7 +16,7 @@ use crate::xml::Lines;
 
 pub(super) static FORMAT: Format = Format::new("sql", recognise, read);
 
-pub const ENDINGS: &str = "sql prc proc sp spl pls plb pkb pck pkg fnc trg ddl hql bteq btq tsql psql pgsql";
+pub const ENDINGS: &str = "sql prc proc sp spl pls plb pkb pck pkg fnc trg ddl hql q bteq btq tsql psql pgsql";
 /// The kind of the job that a file's loose statements make.
 pub const SCRIPT: &str = "script";
 

@@ -130,7 +130,7 @@ pub(super) fn schedule<'a>(line: &'a str, form: Form<'_>) -> Result<(String, &'a
         let (fields, rest) = fields(line, if line.starts_with('@') { 1 } else { 5 });
         (fields.join(" "), rest)
     };
-    Schedule::parse(&schedule).map_err(|failure| match line.starts_with(char::is_alphabetic) {
+    Schedule::cron(&schedule).map_err(|failure| match line.starts_with(char::is_alphabetic) {
         true => Failure::invalid("the line is neither a job nor a variable").hint("begin a comment with #"),
         false => failure,
     })?;

@@ -1,17 +1,32 @@
 //! Schedulers' files. A reader turns one file into a [`Table`] of [`Job`]s; `dimout-survey` knows
 //! where such files lie on a host, and follows each job into its scripts.
 
+pub mod at;
+mod autosys;
+mod building;
+mod control_m;
 pub mod cron_log;
 pub mod crontab;
+mod formats;
 mod housekeeping;
 pub mod loose;
+mod oozie;
+pub(crate) mod sql_agent;
+pub mod systemd;
+#[cfg(test)]
+mod tests;
+pub mod windows;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use dimout_model::findings::{Definition, Definitions, Findings, Problem, Problems, Source};
+use dimout_model::findings::{Calendar, Definition, Definitions, Findings, Problem, Problems, Source};
 use dimout_model::{Failure, command, mask};
 use foldhash::HashMap;
+pub(crate) use formats::ANY;
+pub use formats::{Format, format_of, is_named_so, read_alone};
+
+use crate::scripts::Action;
 
 /// A definition, and what is needed to follow it. Only `definition` may leave the host.
 #[derive(Clone, Default)]
@@ -22,6 +37,8 @@ pub struct Job {
     /// Its standard input.
     pub input: String,
     pub variables: Arc<BTreeMap<String, String>>,
+    /// What it does before `text`, or in its place.
+    pub actions: Vec<Action>,
 }
 
 impl Job {
@@ -37,6 +54,7 @@ impl Job {
             schedule: schedule.to_owned(),
             command: mask::command(text),
             enabled: true,
+            work: command::work(user, "", text),
             housekeeping: housekeeping::is(&main),
             ..Definition::default()
         };
@@ -50,6 +68,7 @@ pub struct Table {
     pub origin: String,
     pub format: &'static str,
     pub jobs: Vec<Job>,
+    pub calendars: Vec<Calendar>,
     pub problems: Vec<Problem>,
     /// Lines that were meant to be jobs, and could not be read.
     pub skipped: u64,
@@ -67,6 +86,7 @@ impl Table {
         Findings {
             definitions: vec![Definitions { origin: self.origin.clone(), definitions }],
             problems: vec![Problems { path: self.origin.clone(), problems: self.problems.clone() }],
+            calendars: self.calendars.clone(),
             ..Findings::default()
         }
     }

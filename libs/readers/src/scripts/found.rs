@@ -104,7 +104,7 @@ impl Found {
         }
     }
 
-    pub fn finish(mut self) -> Followed {
+    pub fn finish(mut self, is_described: bool) -> Followed {
         let problems = std::mem::take(&mut self.problems);
         let declared = self.declared();
         let is_data = |dataset: &DatasetRef| {
@@ -113,7 +113,7 @@ impl Found {
         };
         let Declared { reads, writes, named, flags, calls, code, starts, partial, .. } = &declared;
         let has_data = [reads, writes, named, flags, calls].into_iter().flatten().any(is_data);
-        let says_something = has_data || !partial || !code.is_empty() || !starts.is_empty();
+        let says_something = is_described || has_data || !partial || !code.is_empty() || !starts.is_empty();
         Followed { declared: says_something.then_some(declared), problems }
     }
 

@@ -3,6 +3,7 @@
 //! The [`Follower`] goes through the code once, as a shell would, with values in which `{date}` stands
 //! for a date and `{name}` for whatever else is known only at run time.
 
+mod actions;
 mod batch;
 mod code;
 mod connection;
@@ -25,6 +26,7 @@ use dimout_model::findings::Declared;
 use foldhash::HashMap;
 use found::Found;
 
+pub use self::actions::Action;
 pub(crate) use self::code::is_sql;
 pub use self::connection::{Connection, dialect_of};
 pub use self::found::Use;
@@ -47,6 +49,11 @@ pub trait Files {
     fn read(&self, path: &str) -> Result<Text, Failure>;
     fn exists(&self, path: &str) -> bool;
     fn is_folder(&self, path: &str) -> bool;
+
+    /// What a folder holds. Only schedulers' readers ask.
+    fn names(&self, _folder: &str) -> Vec<String> {
+        Vec::new()
+    }
 }
 
 pub struct Text {
@@ -81,7 +88,10 @@ pub struct Followed {
 
 /// `home` is the user's, where the job starts; empty if it is not known.
 pub fn follow(job: &Job, home: &str, files: &dyn Files) -> Followed {
-    go_through(job, home, files, None).finish()
+    let found = go_through(job, home, files, None);
+    // What a scheduler says of a job is worth keeping, even where the code cannot be read.
+    let has_credentials = !job.actions.is_empty() && !found.declared.credentials.is_empty();
+    found.finish(job.definition.declared.is_some() || has_credentials)
 }
 
 /// The same walk with secrets kept. The names that it finds may be built from them, and are dropped.
@@ -103,7 +113,11 @@ fn go_through(job: &Job, home: &str, files: &dyn Files, secrets: Option<Secrets>
         follower.found.owner(owner.trim(), "MAILTO");
     }
     let input = if job.input.is_empty() { Stream::Unknown } else { Stream::Text(job.input.clone()) };
-    follower.shell(&job.text, &input);
+    follower.actions(&job.actions, job.definition.declared.as_ref());
+    if !job.text.is_empty() {
+        follower.shell(&job.text, &input);
+    }
+    follower.found.opaque |= !job.definition.unknown.is_empty();
     follower.found
 }
 

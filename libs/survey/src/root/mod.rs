@@ -1,21 +1,24 @@
 //! A host's file system, read with care: links stay inside it, only regular files are opened, access
 //! times stay as they are, and a mount that hangs is given up.
 
+mod mounts;
 mod patience;
 mod permission;
+mod search;
 mod walk;
 
-use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::io::Read;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use dimout_model::{Failure, Result};
 use nix::errno::Errno;
 use nix::fcntl::OFlag;
 use patience::Patience;
+use rayon::prelude::*;
+pub(crate) use search::Search;
 use walk::{Place, Top};
 
 use crate::accounts::Account;
@@ -35,6 +38,10 @@ pub enum Unread {
     TooLarge,
     #[error("lies on a mount that does not answer")]
     Hung,
+    #[error("is another host's file system, and was not searched")]
+    Foreign,
+    #[error("is not on this disk")]
+    Elsewhere,
     #[error("cannot be read: {}", .0.desc())]
     Failed(Errno),
 }
@@ -46,6 +53,7 @@ impl Unread {
             Self::NotForUser => "check its owner and mode, and the user's entry in /etc/passwd",
             Self::Irregular | Self::TooLarge => "look at it yourself",
             Self::Hung => "repair the mount, or unmount it",
+            Self::Foreign | Self::Elsewhere => "scan it by its own path",
             Self::Failed(Errno::EACCES | Errno::EPERM) => "run as root",
             Self::Failed(_) => "check the path and its links",
         }
@@ -85,8 +93,12 @@ pub struct Status {
 /// Paths are absolute, as the host sees them. Keep one from survey to survey: it remembers hung mounts.
 pub struct Root {
     top: Arc<Top>,
-    patience: RefCell<Patience>,
-    consulted: RefCell<BTreeSet<PathBuf>>,
+    /// None where no mount can hang.
+    patience: Option<Mutex<Patience>>,
+    /// None where no change is looked out for.
+    consulted: Option<Mutex<BTreeSet<PathBuf>>>,
+    /// Windows' own folder, on a disk that has one. Paths are then Windows' too.
+    windows: Option<&'static str>,
 }
 
 impl Root {
@@ -95,7 +107,56 @@ impl Root {
             Failure::not_found(format!("{} is not a folder that can be read: {why}", path.display()))
                 .hint("name the folder that holds the host's etc")
         })?;
-        Ok(Self { top: Arc::new(top), patience: RefCell::default(), consulted: RefCell::default() })
+        Ok(Self {
+            top: Arc::new(top),
+            patience: Some(Mutex::default()),
+            consulted: Some(Mutex::default()),
+            windows: None,
+        })
+    }
+
+    /// For one survey, which may use every core and may be of a Windows disk.
+    pub fn at_rest(self) -> Self {
+        let patience = self.patience.filter(|_| !mounts::foreign(&self.top.place().local).is_empty());
+        let linux = Self { top: Arc::new(self.top.at_rest(false)), patience, consulted: None, windows: None };
+        if linux.has("/etc/passwd") {
+            return linux;
+        }
+        let disk = Self { top: Arc::new(linux.top.at_rest(true)), patience: None, consulted: None, windows: Some("") };
+        let windows = [r"C:\Windows", r"C:\WINNT"].into_iter().find(|folder| disk.has(folder));
+        if windows.is_some() { Self { windows, patience: linux.patience, ..disk } } else { linux }
+    }
+
+    pub(crate) fn is_at_rest(&self) -> bool {
+        self.consulted.is_none()
+    }
+
+    pub(crate) fn windows(&self) -> Option<&'static str> {
+        self.windows
+    }
+
+    /// `work` for each item. An agent keeps to one thread.
+    pub(crate) fn each<T: Sync, U: Send>(&self, items: &[T], work: impl Fn(&T) -> U + Sync + Send) -> Vec<U> {
+        if self.is_at_rest() { items.par_iter().map(work).collect() } else { items.iter().map(work).collect() }
+    }
+
+    pub(crate) fn each_mut<T: Send>(&self, items: &mut [T], work: impl Fn(&mut T) + Sync + Send) {
+        if self.is_at_rest() { items.par_iter_mut().for_each(work) } else { items.iter_mut().for_each(work) }
+    }
+
+    /// A path from the top, as the host would write it.
+    fn shown(&self, path: &str) -> String {
+        let path = if path.is_empty() { "/" } else { path };
+        if self.windows.is_some() { format!("C:{}", path.replace('/', "\\")) } else { path.to_owned() }
+    }
+
+    /// The way from the top to one of the host's paths. None for a share, or for another drive.
+    pub(crate) fn within(&self, path: &str) -> Option<String> {
+        match path.as_bytes() {
+            [b'c' | b'C', b':', ..] if self.windows.is_some() => Some(path[2..].replace('\\', "/")),
+            [b'\\', ..] | [_, b':', b'\\', ..] => None,
+            _ => Some(path.to_owned()),
+        }
     }
 
     /// With an account, only if that account could read it.
@@ -159,6 +220,7 @@ impl Root {
 
     /// What a link says, whether or not that exists.
     pub(crate) fn link(&self, path: &str) -> Option<String> {
+        let path = self.within(path)?;
         let (folder, name) = path.rsplit_once('/').map(|(folder, name)| (folder, name.to_owned()))?;
         self.at(folder, None, move |place, _| Ok(nix::fcntl::readlinkat(&place.handle, &*name)?))
             .ok()?
@@ -176,12 +238,16 @@ impl Root {
         })
     }
 
-    fn consult(&self, path: impl Into<PathBuf>) {
-        self.consulted.borrow_mut().insert(path.into());
+    fn consult(&self, path: impl AsRef<Path>) {
+        self.consulted
+            .iter()
+            .for_each(|all| _ = all.lock().unwrap_or_else(PoisonError::into_inner).insert(path.as_ref().into()));
     }
 
     pub(crate) fn take_consulted(&self) -> BTreeSet<PathBuf> {
-        self.consulted.take()
+        let all =
+            self.consulted.iter().map(|all| std::mem::take(&mut *all.lock().unwrap_or_else(PoisonError::into_inner)));
+        all.flatten().collect()
     }
 
     fn at<T: Send + 'static>(
@@ -190,10 +256,21 @@ impl Root {
         account: Option<&Arc<Account>>,
         work: impl FnOnce(Place, Option<&Account>) -> Result<T, Unread> + Send + 'static,
     ) -> Result<T, Unread> {
-        let (top, path, account) = (self.top.clone(), path.into(), account.cloned());
-        self.patience
-            .borrow_mut()
-            .wait_for(move |trail| work(top.walk(&path, account.as_deref(), trail)?, account.as_deref()))
+        let mut path: PathBuf = path.into();
+        if !path.is_absolute() {
+            path = self.within(&path.to_string_lossy()).ok_or(Unread::Elsewhere)?.into();
+        }
+        // A Windows disk's modes are those of its mount, and say nothing of its users.
+        let (top, account) = (self.top.clone(), account.filter(|_| self.windows.is_none()).cloned());
+        let work = move |trail: Option<&patience::Trail>| {
+            work(top.walk(&path, account.as_deref(), trail)?, account.as_deref())
+        };
+        match &self.patience {
+            Some(patience) => {
+                patience.lock().unwrap_or_else(PoisonError::into_inner).wait_for(|trail| work(Some(trail)))
+            }
+            None => work(None),
+        }
     }
 }
 

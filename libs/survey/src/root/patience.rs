@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use nix::errno::Errno;
 
-use super::Unread;
+use super::{Unread, mounts};
 
 type Work = Box<dyn FnOnce(&Trail) + Send>;
 
@@ -71,20 +71,12 @@ impl Patience {
             Err(RecvTimeoutError::Timeout) => {
                 let mut hung = self.trail.hung.clone();
                 hung.retain(|(_, worker)| worker.strong_count() > 0);
-                hung.push((mount_of(&self.trail.at()), Arc::downgrade(&self.trail)));
+                hung.push((mounts::holding(&self.trail.at()), Arc::downgrade(&self.trail)));
                 self.trail = Arc::new(Trail { at: Mutex::default(), hung });
                 Err(Unread::Hung)
             }
         }
     }
-}
-
-/// The mount that holds `local`. The topmost is never given up, but only the path itself.
-fn mount_of(local: &Path) -> PathBuf {
-    let mounts = std::fs::read_to_string("/proc/self/mounts").unwrap_or_default();
-    let points = mounts.lines().filter_map(|line| Some(line.split(' ').nth(1)?.replace("\\040", " ")));
-    let holding = points.filter(|point| point != "/" && local.starts_with(point)).max_by_key(String::len);
-    holding.map_or_else(|| local.to_owned(), PathBuf::from)
 }
 
 #[cfg(test)]

@@ -1,7 +1,9 @@
 //! Resolves a path one name at a time, as if the root were `/`.
 
-use std::ffi::OsString;
-use std::os::fd::OwnedFd;
+use std::cell::RefCell;
+use std::collections::VecDeque;
+use std::ffi::{OsStr, OsString};
+use std::os::fd::{AsFd, OwnedFd};
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
@@ -18,7 +20,20 @@ const MOST_LINKS: usize = 40;
 /// Names a file without opening it, which could block or set a device going.
 const HANDLE: OFlag = OFlag::O_PATH.union(OFlag::O_CLOEXEC);
 
-pub struct Top(Place);
+/// Folders that one thread keeps open, on a disk at rest.
+const MOST_KEPT: usize = 24;
+
+pub struct Top {
+    place: Place,
+    is_at_rest: bool,
+    /// Names match in any letter case, as on Windows.
+    any_case: bool,
+}
+
+thread_local! {
+    /// The latest first.
+    static KEPT: RefCell<VecDeque<Place>> = RefCell::default();
+}
 
 #[derive(Clone)]
 pub struct Place {
@@ -27,7 +42,7 @@ pub struct Place {
     /// As the host sees it.
     pub path: PathBuf,
     /// As this process does.
-    local: PathBuf,
+    pub local: PathBuf,
     folder: Arc<OwnedFd>,
 }
 
@@ -35,10 +50,19 @@ impl Top {
     pub fn open(path: &Path) -> std::io::Result<Self> {
         let local = path.canonicalize()?;
         let handle = Arc::new(open(&local, HANDLE | OFlag::O_DIRECTORY, Mode::empty())?);
-        Ok(Self(Place { stat: fstat(&handle)?, path: "/".into(), local, folder: handle.clone(), handle }))
+        let place = Place { stat: fstat(&handle)?, path: "/".into(), local, folder: handle.clone(), handle };
+        Ok(Self { place, is_at_rest: false, any_case: false })
     }
 
-    pub fn walk(&self, path: &Path, account: Option<&Account>, trail: &Trail) -> Result<Place, Unread> {
+    pub fn at_rest(&self, any_case: bool) -> Self {
+        Self { place: self.place.clone(), is_at_rest: true, any_case }
+    }
+
+    pub fn place(&self) -> &Place {
+        &self.place
+    }
+
+    pub fn walk(&self, path: &Path, account: Option<&Account>, trail: Option<&Trail>) -> Result<Place, Unread> {
         let (mut places, mut ahead, mut links) = (Vec::<Place>::new(), steps(path), 0);
         while let Some(name) = ahead.pop() {
             if name == ".." {
@@ -47,12 +71,9 @@ impl Top {
             }
             // The top's own mode is that of a mount point or a copy, not the host's.
             let here =
-                places.last().map_or(Ok(&self.0), |here| here.check(account, permission::SEARCH).map(|()| here))?;
-            let local = here.local.join(&name);
-            trail.enter(&local)?;
-            let handle = Arc::new(openat(&here.handle, &*name, HANDLE | OFlag::O_NOFOLLOW, Mode::empty())?);
-            let place =
-                Place { stat: fstat(&handle)?, handle, path: here.path.join(name), local, folder: here.handle.clone() };
+                places.last().map_or(Ok(&self.place), |here| here.check(account, permission::SEARCH).map(|()| here))?;
+            trail.map_or(Ok(()), |trail| trail.enter(&here.local.join(&name)))?;
+            let place = self.step(here, &name)?;
             if !place.is(SFlag::S_IFLNK) {
                 places.push(place);
                 continue;
@@ -67,13 +88,29 @@ impl Top {
             }
             ahead.extend(steps(&target));
         }
-        let place = places.pop().unwrap_or_else(|| self.0.clone());
+        let place = places.pop().unwrap_or_else(|| self.place.clone());
         // Reading /proc/kmsg, for one, takes the messages away.
         if place.path.starts_with("/proc") || place.path.starts_with("/sys") {
             Err(Unread::Irregular)
         } else {
             Ok(place)
         }
+    }
+
+    fn step(&self, here: &Place, name: &OsStr) -> nix::Result<Place> {
+        let is_it = |kept: &Place| Arc::ptr_eq(&kept.folder, &here.handle) && kept.path.file_name() == Some(name);
+        let kept = KEPT.with_borrow_mut(|kept| kept.iter().position(is_it).and_then(|at| kept.remove(at)));
+        let place = match kept.map_or_else(|| here.child(name), Ok) {
+            Err(Errno::ENOENT) if self.any_case => here.child(&here.namesake(name).ok_or(Errno::ENOENT)?)?,
+            outcome => outcome?,
+        };
+        if self.is_at_rest && place.is(SFlag::S_IFDIR) {
+            KEPT.with_borrow_mut(|kept| {
+                kept.truncate(MOST_KEPT - 1);
+                kept.push_front(place.clone());
+            });
+        }
+        Ok(place)
     }
 }
 
@@ -84,6 +121,21 @@ fn steps(path: &Path) -> Vec<OsString> {
 }
 
 impl Place {
+    fn child(&self, name: &OsStr) -> nix::Result<Self> {
+        let handle = Arc::new(openat(&self.handle, name, HANDLE | OFlag::O_NOFOLLOW, Mode::empty())?);
+        let (path, local) = (self.path.join(name), self.local.join(name));
+        Ok(Self { stat: fstat(&handle)?, handle, path, local, folder: self.handle.clone() })
+    }
+
+    /// The name in this folder that differs from `name` only in letter case.
+    fn namesake(&self, name: &OsStr) -> Option<OsString> {
+        let (wanted, mut folder) =
+            (name.to_str()?.to_lowercase(), nix::dir::Dir::from_fd(self.open(OFlag::O_DIRECTORY).ok()?).ok()?);
+        let mut names =
+            folder.iter().map_while(Result::ok).filter_map(|entry| entry.file_name().to_str().ok().map(str::to_owned));
+        names.find(|name| name.to_lowercase() == wanted).map(Into::into)
+    }
+
     pub fn is(&self, kind: SFlag) -> bool {
         SFlag::from_bits_truncate(self.stat.st_mode) & SFlag::S_IFMT == kind
     }
@@ -94,12 +146,15 @@ impl Place {
     }
 
     pub fn open(&self, flags: OFlag) -> nix::Result<OwnedFd> {
-        let name = self.path.file_name().unwrap_or(".".as_ref());
-        let flags = flags | OFlag::O_CLOEXEC | OFlag::O_NOFOLLOW | OFlag::O_NONBLOCK | OFlag::O_NOCTTY;
-        // Only root and the owner may leave the access time alone.
-        match openat(&self.folder, name, flags | OFlag::O_NOATIME, Mode::empty()) {
-            Err(Errno::EPERM) => openat(&self.folder, name, flags, Mode::empty()),
-            opened => opened,
-        }
+        open_in(&self.folder, self.path.file_name().unwrap_or(".".as_ref()), flags)
+    }
+}
+
+pub fn open_in<P: nix::NixPath + ?Sized>(folder: impl AsFd, name: &P, flags: OFlag) -> nix::Result<OwnedFd> {
+    let flags = flags | OFlag::O_CLOEXEC | OFlag::O_NOFOLLOW | OFlag::O_NONBLOCK | OFlag::O_NOCTTY;
+    // Only root and the owner may leave the access time alone.
+    match openat(&folder, name, flags | OFlag::O_NOATIME, Mode::empty()) {
+        Err(Errno::EPERM) => openat(&folder, name, flags, Mode::empty()),
+        opened => opened,
     }
 }
