@@ -60,6 +60,9 @@ enum Command {
     /// Make one check of a runbook's step
     #[command(hide = true)]
     Check,
+    /// Parse the workbook or ETL file on standard input, with no rights
+    #[command(hide = true)]
+    ReadDocument { name: String },
     /// Print all that would leave this host, with no coordinator
     Preview {
         /// [default: /etc/dimout/agent.toml, if it is there]
@@ -108,6 +111,7 @@ fn perform(Arguments { json, state, command }: Arguments) -> Result<()> {
         Command::Restore => changes::restore(&state, json),
         Command::Guard { id, begin } => changes::guard(&state, &id, begin),
         Command::Check => crate::steps::check(),
+        Command::ReadDocument { name } => crate::sensors::documents::serve(&name),
         Command::Preview { config, length } => {
             let length = Duration::from_millis(duration::parse(&length)?.unsigned_abs());
             run::preview(Config::load(config.as_deref())?, length, json)

@@ -10,6 +10,9 @@ use crate::inventory::Consumer;
 /// Such as `bi@192.0.2.7 (Tableau)` or `etl@etl01 (psql, job nightly.sh)`.
 impl fmt::Display for Consumer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some((name, program)) = self.name.as_ref().zip(self.program.as_ref()).filter(|_| self.is_document()) {
+            return write!(f, "{name} ({program})");
+        }
         let from = self.host.as_ref().or(self.client.as_ref()).map(|from| format!("@{from}")).unwrap_or_default();
         let account = format!("{}{from}", self.user.as_deref().unwrap_or("somebody"));
         let jobs = self.job.iter().chain(&self.other_jobs).map(|job| format!("job {job}"));
@@ -17,6 +20,13 @@ impl fmt::Display for Consumer {
         let notes: Vec<_> =
             account.into_iter().chain(self.program.clone()).chain(jobs).chain(self.set_aside.clone()).collect();
         if notes.is_empty() { f.write_str(&name) } else { write!(f, "{name} ({})", notes.join(", ")) }
+    }
+}
+
+impl Consumer {
+    /// A workbook or report, known by what it holds and not by any read.
+    pub fn is_document(&self) -> bool {
+        self.job_id.as_ref() == Some(&self.id)
     }
 }
 
@@ -41,5 +51,12 @@ impl Window {
             0 => refused.list.len().to_string(),
             new => format!("{}, {new} new", refused.list.len()),
         })
+    }
+}
+
+impl crate::discovery::Affected {
+    /// Its kind, with a workbook or a procedure called so and not a job.
+    pub fn what(&self) -> &str {
+        self.job_kind.as_deref().filter(|kind| !matches!(*kind, "cron" | "gui")).unwrap_or(&self.kind)
     }
 }

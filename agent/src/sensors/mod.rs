@@ -7,6 +7,7 @@
 mod catalog;
 mod context;
 mod definitions;
+pub(crate) mod documents;
 mod files;
 pub(crate) mod host;
 mod logs;
@@ -35,6 +36,7 @@ const SENSORS: &[(&str, Sensor)] = &[
     ("processes", processes::run),
     ("files", files::run),
     ("network", network::run),
+    ("documents", documents::run),
     ("comparisons", crate::comparisons::run),
 ];
 

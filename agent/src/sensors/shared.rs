@@ -1,8 +1,9 @@
 //! What one sensor learns and others need. The one that knows calls `send_replace`; the others
 //! `borrow()` the latest, or `subscribe()` to hear of changes.
 
-use std::path::PathBuf;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::{Duration, Instant};
 
 use dimout_model::findings::Definition;
 use tokio::sync::watch;
@@ -16,6 +17,29 @@ pub struct Shared {
     /// The names in the databases' catalogs.
     pub known: watch::Sender<dimout_readers::logs::Known>,
     pub databases: watch::Sender<Vec<DatabaseLogging>>,
+    pub own_reads: OwnReads,
+}
+
+/// Files that the agent is about to close, for the sensor that cannot tell who read a file.
+#[derive(Default)]
+pub struct OwnReads(Mutex<Vec<(PathBuf, Instant)>>);
+
+impl OwnReads {
+    pub fn note(&self, path: &Path) {
+        self.recent().push((path.to_owned(), Instant::now()));
+    }
+
+    /// Whether a read that was just seen is the agent's. Each is claimed once.
+    pub fn claim(&self, path: &Path) -> bool {
+        let mut recent = self.recent();
+        recent.iter().position(|(own, _)| own == path).map(|at| recent.swap_remove(at)).is_some()
+    }
+
+    fn recent(&self) -> MutexGuard<'_, Vec<(PathBuf, Instant)>> {
+        let mut recent = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        recent.retain(|(_, at)| at.elapsed() < Duration::from_secs(10));
+        recent
+    }
 }
 
 /// From a process that cron started, by its user and its arguments, to a `Definition.key`.

@@ -21,11 +21,16 @@ fn text(report: &ImpactReport) -> String {
     let rows = report.affected.iter().map(|one| {
         let name = one.consumer.as_ref().map_or_else(|| one.name.clone(), dataset::who);
         let path = one.path.join(" → ") + if one.undocumented { " (undocumented)" } else { "" };
-        [name, one.kind.clone(), or_dash(&one.host), or_dash(&one.critical), path]
+        let path = path + if one.unscheduled { " (no scheduler knows of this)" } else { "" };
+        [name, one.what().to_owned(), or_dash(&one.host), or_dash(&one.critical), path]
     });
     let known = match report.affected.len() {
         0 => format!("Nothing is known to depend on {}.\n", report.name),
         _ => table(["breaks", "kind", "host", "critical", "by way of"], rows),
+    };
+    let known = match report.incomplete.len() {
+        0 => known,
+        _ => format!("{known}\nThese are not known in full:\n  {}\n", report.incomplete.join("\n  ")),
     };
     match report.unwatched.len() {
         0 => known,

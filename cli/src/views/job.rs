@@ -24,6 +24,11 @@ pub fn text(detail: &JobDetail) -> String {
     let uses = (detail.dependencies.iter()).map(|tie| {
         [tie.r#use.clone(), tie.dataset.clone(), tie.kind.clone(), basis(tie).to_owned(), or_dash(&tie.last_seen)]
     });
+    let links = detail.links.iter().map(|link| {
+        let job = link.job.clone() + if link.job_id.is_none() { " (not in the inventory)" } else { "" };
+        let way = link.through.join(" → ") + if link.unscheduled { " (no scheduler knows of this)" } else { "" };
+        [link.how.replace('-', " "), job, way]
+    });
     let runs = (detail.runs.iter().take(5))
         .map(|run| [or_dash(&run.started), or_dash(&took(run.seconds)), or_dash(&run.exit_status)]);
     let credentials = detail.credentials.iter().map(|one| {
@@ -32,6 +37,7 @@ pub fn text(detail: &JobDetail) -> String {
     format!("job {}{}\n{about}", job.name, state(&job))
         + &alerts(&detail.alerts)
         + &section("What it uses", ["use", "dataset", "kind", "known from", "last seen"], uses)
+        + &section("Linked jobs", ["link", "job", "by way of"], links)
         + &section("Latest runs", ["started", "took", "exit status"], runs)
         + &section("Credentials", ["kind", "account", "for", "kept in", "expires"], credentials)
         + &facts(&detail.facts)

@@ -50,13 +50,18 @@ fn job_row(job: &Job) -> [String; 5] {
             |name: &String| if undocumented.contains(&name) { format!("{name} (undocumented)") } else { name.clone() };
         names.as_ref().map_or_else(|| "-".to_owned(), |names| few(names.names.iter().map(marked).collect(), 0))
     };
-    let name = format!("{}{}", job.name, super::job::state(job));
+    let mut name = format!("{}{}", job.name, super::job::state(job));
+    if !job.incomplete.is_empty() {
+        name += " (incomplete)";
+    }
     [name, super::job::runs_as(job), or_dash(&job.schedule), names(&job.reads), names(&job.writes)]
 }
 
 fn dataset_row(dataset: &Dataset) -> [String; 4] {
     let readers = dataset.consumers.iter().filter(|consumer| consumer.reads + consumer.refused > 0);
     let readers = readers.map(|reader| format!("{} ×{}", dataset::who(reader), reader.reads + reader.refused));
+    let documents = dataset.consumers.iter().filter(|consumer| consumer.is_document());
+    let readers = readers.chain(documents.filter_map(|document| document.name.clone()));
     let readers = few(readers.collect(), dataset.more_consumers as usize);
     [dataset.name.clone(), dataset::place(dataset), dataset.verdict.clone(), readers]
 }

@@ -22,6 +22,7 @@ use dimout_proto::inventory::Alert;
 use crate::App;
 use crate::access::{Caller, Role};
 use crate::inventory::jobs::{self, runs};
+use crate::inventory::links::{Links, drops};
 use crate::paging::cut;
 use crate::settings::Setting;
 use crate::store::Pick;
@@ -53,6 +54,7 @@ async fn all_alerts(app: App) -> Result<Vec<Alert>> {
     let producers_of = |dataset| producers.get(&dataset).map_or(&[][..], Vec::as_slice);
     let of_job = |job| [runs.alerts(job, now), runs.clock_order(job, producers_of, now)].concat();
     let mut alerts: Vec<_> = jobs.iter().flat_map(of_job).collect();
+    drops::alert(&drops::among(jobs.iter()), &Links::among(jobs.iter()), &mut alerts);
     alerts.sort_by_key(|alert| std::cmp::Reverse(alert.at));
     Ok(alerts)
 }

@@ -67,8 +67,8 @@ async fn impact(visit: Visit, Path(name): Path<String>) -> Page {
                     _ => (parts::dataset_link(&one.id, &one.name)),
                 }
             }
-            td { (one.kind) } td { (parts::text(&one.host)) } td { (parts::text(&one.critical)) } td { (parts::text(&one.owner)) }
-            td { span.name { (one.path.join(" → ")) } @if one.undocumented { " " (parts::badge("undocumented")) } }
+            td { (one.what()) } td { (parts::text(&one.host)) } td { (parts::text(&one.critical)) } td { (parts::text(&one.owner)) }
+            td { span.name { (one.path.join(" → ")) } @if one.undocumented { " " (parts::badge("undocumented")) } @if one.unscheduled { " " (parts::badge("unscheduled")) } }
         }
     });
     visit.page(
@@ -76,6 +76,10 @@ async fn impact(visit: Visit, Path(name): Path<String>) -> Page {
         html! {
             (parts::table(&["Breaks", "Kind", "Host", "Critical", "Owner", "By way of"], rows, "Nothing is known to depend on it."))
             (rest(report.affected.len(), "impact"))
+            @if !report.incomplete.is_empty() {
+                h2 { "Not known in full" }
+                @for reason in first(&report.incomplete) { div { (reason) } }
+            }
             @if !report.unwatched.is_empty() {
                 h2 { "There may be more" }
                 p.warn { "These are not being watched, so their readers cannot all be known:" }

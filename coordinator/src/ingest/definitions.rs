@@ -25,7 +25,9 @@ pub async fn store(db: &mut Db, origin: &Origin, names: &mut Names, found: &Defi
     }
     let take = "DELETE FROM declared WHERE host_id = $1 AND origin = $2 RETURNING name_id";
     let former_names: Vec<Id> = sql!(take, host, place).column(db).await?;
+    sql!("DELETE FROM job_words WHERE host_id = $1 AND origin = $2", host, place).run(db).await?;
 
+    let mut words = Vec::new();
     let jobs = jobs_of(db, host, &found.definitions, &former).await?;
     let unchanged: HashMap<_, _> = former.iter().map(|was| (timing(was.job, &was.definition), was.since)).collect();
     let (mut job_rows, mut keys, mut definitions, mut declared) = (HashMap::default(), vec![], vec![], vec![]);
@@ -36,6 +38,7 @@ pub async fn store(db: &mut Db, origin: &Origin, names: &mut Names, found: &Defi
         job_rows.insert(job, row![job, host, name, kind, user, *housekeeping, None::<i64>]);
         keys.push(row![key, job]);
         definitions.push(row![host, place, position, job, key, since, definition.encode_to_vec()]);
+        words.extend(inventory::links::words(definition).map(|(word, goes_by)| row![host, place, job, word, goes_by]));
         if !housekeeping {
             let uses = uses(definition).into_iter();
             declared.extend(uses.map(|(how, dataset)| {
@@ -56,6 +59,7 @@ pub async fn store(db: &mut Db, origin: &Origin, names: &mut Names, found: &Defi
     insert_many(db, "job_keys", "ON CONFLICT DO NOTHING", keys).await?;
     insert_many(db, "definitions", "", definitions).await?;
     insert_many(db, "declared", "ON CONFLICT DO NOTHING", declared).await?;
+    insert_many(db, "job_words", "ON CONFLICT DO NOTHING", words).await?;
     names.save(db).await?;
 
     if !former.is_empty() {

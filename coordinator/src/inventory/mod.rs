@@ -5,6 +5,7 @@ pub mod consumers;
 pub mod datasets;
 pub mod facts;
 pub mod jobs;
+pub mod links;
 pub(crate) mod pages;
 
 mod find;

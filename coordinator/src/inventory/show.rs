@@ -36,7 +36,9 @@ async fn job(db: &mut Db, id: Id, now: Millis) -> Result<JobDetail> {
     let runs = jobs::runs::load(db, &Pick::one(id), now).await?;
     let mut alerts = runs.alerts(&job, now);
     alerts.extend(jobs::runs::clock_order_of(db, &job, now).await?);
+    let links = super::links::of_job(db, &job, &mut alerts).await?;
     Ok(JobDetail {
+        links,
         job: Some(job.reply()),
         dependencies: job.ties.iter().map(|tie| job.dependency(tie)).collect(),
         definitions: job.definitions.iter().map(jobs::Defined::place).collect(),

@@ -1,12 +1,12 @@
 //! What passes from one job to another: declared, observed, or stated by a person.
 
-use dimout_model::findings::trigger::On;
 use foldhash::HashMap;
 
 use super::estate::Entry;
 use crate::inventory::Use;
 use crate::inventory::datasets::{Dataset, Usage};
 use crate::inventory::facts::NAME_SEPARATORS;
+use crate::inventory::links::{Links, drops};
 use crate::store::Id;
 
 /// A dataset, or a job's own run where another follows or calls it. Jobs are places among the entries.
@@ -46,6 +46,15 @@ pub fn between(entries: &[Entry], outputs: &[Dataset]) -> Vec<Flow> {
     for (place, entry) in entries.iter().enumerate() {
         jobs_called.entry(entry.job.name.to_lowercase()).or_default().push(place);
     }
+    let places: HashMap<Id, usize> = entries.iter().enumerate().map(|(place, entry)| (entry.job.id, place)).collect();
+    let jobs = entries.iter().map(|entry| &entry.job);
+    let links = Links::among(jobs.clone());
+    // A pattern or a folder is no dataset, yet files are picked up by it.
+    for drop in drops::among(jobs) {
+        let id = drop.file.dataset.unwrap_or_else(|| Id::of("pattern", drop.file.host, &[drop.file.name.as_bytes()]));
+        flows.add(id, &drop.file.name, places[&drop.writer.id], true);
+        flows.add(id, &drop.file.name, places[&drop.reader.id], false);
+    }
     for (place, Entry { job, .. }) in entries.iter().enumerate() {
         // Two jobs that talk to one server exchange nothing by that alone.
         for (tie, dataset) in
@@ -53,11 +62,9 @@ pub fn between(entries: &[Entry], outputs: &[Dataset]) -> Vec<Flow> {
         {
             flows.add(dataset, &tie.name, place, tie.how == Use::Writes);
         }
-        let triggers = job.definitions.iter().flat_map(|one| &one.definition.triggers);
-        let followed =
-            triggers.filter_map(|trigger| if let Some(On::Job(name)) = &trigger.on { Some(name) } else { None });
         let called = job.ties.iter().filter(|tie| tie.how == Use::Calls).map(|tie| &tie.name);
-        for &first in followed.chain(called).filter_map(|name| jobs_called.get(&name.to_lowercase())).flatten() {
+        let called = called.filter_map(|name| jobs_called.get(&name.to_lowercase())).flatten();
+        for &first in links.from(job.id).filter_map(|(_, other)| places.get(&other)).chain(called) {
             let (id, name) = (entries[first].job.id, format!("the run of {}", entries[first].job.name));
             flows.add(id, &name, first, true);
             flows.add(id, &name, place, false);
@@ -65,7 +72,6 @@ pub fn between(entries: &[Entry], outputs: &[Dataset]) -> Vec<Flow> {
     }
 
     // Reads that came through a view are in no job's ties.
-    let places: HashMap<Id, usize> = entries.iter().enumerate().map(|(place, entry)| (entry.job.id, place)).collect();
     for dataset in outputs.iter().filter(|dataset| dataset.kind != "endpoint") {
         let readers = dataset.usage.iter().filter(|usage| is_reading(usage)).flat_map(|usage| &usage.jobs);
         readers.filter_map(|job| places.get(job)).for_each(|job| flows.add(dataset.id, &dataset.name, *job, false));

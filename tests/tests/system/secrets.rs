@@ -11,6 +11,14 @@ use dimout_tests::{Agent, Coordinator, Estate, Host, Postgres, Snapshot, eventua
 /// Every job is due at 02:30 and really runs, so its processes carry the secrets too.
 const FILES: &[(&str, &str)] = &[
     (
+        "/srv/out/Load.dtsx",
+        r#"<Executable xmlns="www.microsoft.com/SqlServer/Dts" ObjectName="Load"><ConnectionManager ObjectName="dwh">
+<ObjectData><ConnectionManager ConnectionString="Data Source=db01;User ID=etl;Password=«harpsichord»"/></ObjectData>
+</ConnectionManager><Variable Namespace="User" ObjectName="Code"><VariableValue>«bassoon»</VariableValue></Variable>
+<Executable ObjectName="Fill"><ObjectData><SqlTaskData Connection="dwh"
+SqlStatementSource="UPDATE from_package SET pin = '«ocarina»'"/></ObjectData></Executable></Executable>"#,
+    ),
+    (
         "/etc/cron.d/loads",
         r#"API_TOKEN=«ghp_16C7e42F292c6912E7710c838347Ae178B4a»
 REGION=«lighthouse»
@@ -186,12 +194,14 @@ fn none_reaches_the_outbox_the_store_a_log_a_command_or_a_page() {
     coordinator.process.freeze();
     plant(&host, &postgres);
     let outbox = || bytes_under(&host.path(Agent::STATE));
-    eventually("all is in the outbox", || has_controls(&outbox()));
+    eventually("all is in the outbox", || has_controls(&outbox()) && outbox().contains("from_package"));
     let waiting = outbox();
     coordinator.process.thaw();
     eventually("all has arrived", || {
         let inventory = coordinator.inventory();
-        has_controls(&inventory.0.to_string()) && inventory.dataset("public.last_table")["verdict"] == "in-use"
+        !inventory.job("Load").is_null()
+            && has_controls(&inventory.0.to_string())
+            && inventory.dataset("public.last_table")["verdict"] == "in-use"
     });
     agent.process.stop();
 

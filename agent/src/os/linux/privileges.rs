@@ -16,10 +16,18 @@ const FOR_OBSERVING: [u32; 8] = [DAC_READ_SEARCH, FOWNER, SETGID, SETUID, NET_AD
 
 /// Holds for the calling thread, and for the threads and programs that it starts.
 pub fn keep_only_those_for_observing() -> io::Result<()> {
+    keep_only(&FOR_OBSERVING)
+}
+
+pub fn keep_none() -> io::Result<()> {
+    keep_only(&[])
+}
+
+fn keep_only(capabilities: &[u32]) -> io::Result<()> {
     const VERSION_3: u32 = 0x2008_0522;
     nix::sys::prctl::set_no_new_privs()?;
-    let kept = FOR_OBSERVING.iter().fold(0, |set, capability| set | 1 << capability);
-    for capability in (0..64).filter(|capability| !FOR_OBSERVING.contains(capability)) {
+    let kept = capabilities.iter().fold(0, |set, capability| set | 1 << capability);
+    for capability in (0..64).filter(|capability| !capabilities.contains(capability)) {
         // SAFETY: no pointers. It fails for numbers that the kernel lacks, and for users with nothing to give up.
         unsafe { libc::prctl(libc::PR_CAPBSET_DROP, libc::c_ulong::from(capability), 0, 0, 0) };
     }

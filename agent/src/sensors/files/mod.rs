@@ -13,7 +13,7 @@ mod noise;
 mod part;
 mod report;
 mod seen;
-mod shares;
+pub(super) mod shares;
 mod walk;
 
 use std::sync::atomic::{AtomicBool, Ordering};

@@ -2,6 +2,7 @@
 
 mod claims;
 mod crowds;
+mod documents;
 mod doubts;
 mod opaque;
 mod passes;
@@ -58,6 +59,8 @@ pub struct Datasets {
     pub policy: Policy,
     pub passes: Passes,
     pub watching: Watching,
+    /// By dataset: the workbooks and reports that name it as a source.
+    documents: HashMap<Id, Vec<dimout_proto::inventory::Consumer>>,
     /// Consumers in each reply.
     most: usize,
 }
@@ -142,7 +145,8 @@ async fn load_some(db: &mut Db, pick: &Pick, depth: Depth, now: Millis, most: Op
     for dataset in &mut list {
         dataset.doubts = doubts.remove(&dataset.id).unwrap_or_default();
     }
-    Ok(Datasets { list, consumers, policy, passes, watching, most: most.unwrap_or(usize::MAX) })
+    let documents = documents::load(db, pick).await?;
+    Ok(Datasets { list, consumers, policy, passes, watching, documents, most: most.unwrap_or(usize::MAX) })
 }
 
 impl Datasets {

@@ -14,6 +14,8 @@ impl Datasets {
     }
 
     pub fn reply_with(&self, dataset: &Dataset, judgement: Judgement, depth: Depth) -> reply::Dataset {
+        let documents = self.documents.get(&dataset.id).map_or(&[][..], Vec::as_slice);
+        let seen = dataset.usage.iter().filter_map(|usage| self.consumer(usage, depth));
         reply::Dataset {
             id: dataset.id.to_string(),
             kind: dataset.kind.clone(),
@@ -23,8 +25,8 @@ impl Datasets {
             verdict: judgement.verdict.to_string(),
             reason: judgement.reason,
             coverage: Some(coverage(&dataset.coverage)),
-            consumers: dataset.usage.iter().take(self.most).filter_map(|usage| self.consumer(usage, depth)).collect(),
-            more_consumers: dataset.unlisted + dataset.usage.len().saturating_sub(self.most) as u64,
+            consumers: seen.chain(documents.iter().cloned()).take(self.most).collect(),
+            more_consumers: dataset.unlisted + (dataset.usage.len() + documents.len()).saturating_sub(self.most) as u64,
             silence: judgement.silence.map(|silence| reply::Silence {
                 from: Some(silence.span.from.into()),
                 to: Some(silence.span.to.into()),

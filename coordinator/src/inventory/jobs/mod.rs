@@ -22,7 +22,7 @@ use super::facts;
 use crate::known;
 use crate::store::{Db, Id, Pick, sql};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Job {
     pub id: Id,
     pub host: Id,
@@ -42,6 +42,7 @@ pub struct Job {
     pub observed: bool,
 }
 
+#[derive(Clone)]
 pub struct Defined {
     pub origin: String,
     /// When it got its present schedule, or was enabled.
@@ -60,6 +61,13 @@ impl Defined {
 
 /// By name.
 pub async fn load(db: &mut Db, pick: &Pick) -> Result<Vec<Job>> {
+    let mut jobs = load_definitions(db, pick).await?;
+    ties::load(db, pick, &mut jobs).await?;
+    Ok(jobs)
+}
+
+/// As [`load`], without their ties.
+pub async fn load_definitions(db: &mut Db, pick: &Pick) -> Result<Vec<Job>> {
     let mut definitions = HashMap::<Id, Vec<Defined>>::default();
     let query = format!("SELECT job_id, origin, since, definition FROM definitions WHERE {}", pick.on("job_id"));
     for (job, origin, since, bytes) in sql!(query).all::<(Id, String, Millis, Vec<u8>)>(db).await? {
@@ -97,7 +105,6 @@ pub async fn load(db: &mut Db, pick: &Pick) -> Result<Vec<Job>> {
         })
         .collect();
     jobs.sort_unstable_by(|a, b| (&a.name, a.id).cmp(&(&b.name, b.id)));
-    ties::load(db, pick, &mut jobs).await?;
     Ok(jobs)
 }
 
@@ -131,9 +138,31 @@ impl Job {
         self.definitions.iter().any(|one| one.definition.enabled)
     }
 
+    /// People open it, and no scheduler runs it.
+    pub fn is_document(&self) -> bool {
+        matches!(&*self.kind, "spreadsheet" | "report" | "database")
+    }
+
+    /// Why it may use more than its definitions name.
+    pub fn incomplete(&self) -> Vec<String> {
+        let mut reasons = BTreeSet::new();
+        for Definition { declared, unknown, .. } in self.definitions.iter().map(|one| &one.definition) {
+            match declared {
+                _ if !unknown.is_empty() => _ = reasons.insert(format!("its contents are unknown: {unknown}")),
+                None => _ = reasons.insert("its code could not be read".to_owned()),
+                Some(declared) if declared.partial && declared.unresolved.is_empty() => {
+                    reasons.insert("it runs something that could not be looked into".to_owned());
+                }
+                Some(declared) => reasons.extend(declared.unresolved.iter().cloned()),
+            }
+        }
+        reasons.into_iter().collect()
+    }
+
     /// All that it runs could be looked into.
     fn is_understood(&self) -> bool {
-        let whole = |one: &Defined| one.definition.declared.as_ref().is_some_and(|declared| !declared.partial);
+        let whole =
+            |one: &Defined| one.definition.declared.as_ref().is_some_and(|it| !it.partial && it.starts.is_empty());
         !self.definitions.is_empty() && self.definitions.iter().all(whole)
     }
 
@@ -178,6 +207,11 @@ impl Job {
             lines: self.declared().filter_map(|declared| declared.lines).max(),
             tests: self.declared().filter_map(|declared| declared.tests).max(),
             sends_outward: self.sends_outward(),
+            incomplete: self.incomplete(),
+            starts: self.declared().flat_map(|it| it.starts.clone()).collect::<BTreeSet<_>>().into_iter().collect(),
+            calls: names(self.ties.iter().filter(|tie| tie.how == Use::Calls)).names,
+            formulas: self.declared().find_map(|declared| declared.formulas),
+            typed_values: self.declared().find_map(|declared| declared.typed_values),
         }
     }
 

@@ -140,6 +140,7 @@ impl Runs {
                     margin.map(margin_in_words).unwrap_or_default()
                 );
                 alerts.push(Alert {
+                    other_job_id: Some(producer.id.to_string()),
                     margin_seconds: margin.map(|margin| seconds(margin.lately)),
                     first_margin_seconds: margin.map(|margin| seconds(margin.at_first)),
                     ..alert(reader, "clock-order", self.of(producer.id).last().map(|run| run.started), message)

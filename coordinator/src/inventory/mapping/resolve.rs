@@ -10,6 +10,8 @@ use crate::store::Id;
 
 /// Where servers look for a bare name when the session has not said.
 const USUAL_SCHEMAS: [&str; 2] = ["public", "dbo"];
+/// So many names of one leaf are of many tables, and are not compared each with each.
+const MOST_SPELLINGS: usize = 200;
 
 /// In the order of `names`. Catalogs are believed first, then what was seen, and last what is written down.
 pub fn targets(names: &[Name], directory: &Directory) -> Vec<Option<Target>> {
@@ -30,17 +32,45 @@ pub fn targets(names: &[Name], directory: &Directory) -> Vec<Option<Target>> {
         }
     }
     let seen = tables(&targets, |name| !name.written_down);
-    for (name, target) in names.iter().zip(&mut targets).filter(|(name, target)| name.written_down && target.is_some())
-    {
+    let mut unmatched = Vec::new();
+    let all = names.iter().zip(&mut targets).enumerate();
+    for (at, (name, target)) in all.filter(|(_, (name, target))| name.written_down && target.is_some()) {
         let on = |host: Id| choose(name, seen.iter().filter(move |table| table.host == host));
         // A script's name for its server is often an alias that no agent reports.
         let found = match host_of(name) {
             Some(host) if !name.place.is_empty() => on(host),
             _ => on(name.host).or_else(|| choose(name, seen.iter())),
         };
+        unmatched.extend((found.is_none() && name.kind == DatasetKind::Table).then_some(at));
         *target = found.or(target.take());
     }
+    if unmatched.len() <= MOST_SPELLINGS {
+        join_spellings(names, &unmatched, &mut targets);
+    }
     targets
+}
+
+/// Where only code names a table, each tool spells it as fully as it needs to. A spelling stands for the
+/// fullest one that it fits, if there is only one such.
+fn join_spellings(names: &[Name], unmatched: &[usize], targets: &mut [Option<Target>]) {
+    let spelled: Vec<_> = unmatched.iter().filter_map(|&at| Some((at, &names[at], targets[at].clone()?))).collect();
+    let may_mean = |(_, name, own): &(usize, &Name, Target), (_, other, table): &(usize, &Name, Target)| {
+        // Jobs on two hosts that name no server may each mean their own.
+        let same_place = own.host == table.host || name.place.is_empty() && !other.place.is_empty();
+        let is_as_full = (name.database.is_empty() || !table.database.is_empty())
+            && (name.place.is_empty() || !other.place.is_empty());
+        let repeats_database =
+            !table.database.is_empty() && table.name.starts_with(&format!("{}.", table.database.to_lowercase()));
+        own.id != table.id && same_place && is_as_full && !repeats_database && fits(&own.name, &name.database, table)
+    };
+    let fullest: Vec<_> = spelled.iter().filter(|one| !spelled.iter().any(|other| may_mean(one, other))).collect();
+    for one in &spelled {
+        let mut meant: Vec<_> = fullest.iter().filter(|other| may_mean(one, other)).map(|(.., table)| table).collect();
+        meant.dedup_by_key(|table| table.id);
+        if let [table] = meant[..] {
+            targets[one.0] = Some(table.clone());
+        }
+    }
 }
 
 fn on_its_face(name: &Name, directory: &Directory) -> Option<Target> {

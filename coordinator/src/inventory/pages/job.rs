@@ -47,6 +47,7 @@ pub async fn page(visit: Visit, Path(id): Path<String>) -> Page {
             }
             h2 { "What it uses" }
             (parts::table(&["Use", "Dataset", "Kind", "Known from", "Last seen"], uses, "Its code names nothing, and it has not been seen to use anything."))
+            (super::links::section(&detail.links))
             (runs(&detail))
             (credentials(&detail))
             (rehearsals)

@@ -3,6 +3,7 @@
 mod dataset;
 mod facts;
 mod job;
+mod links;
 mod lists;
 
 pub use lists::dataset_table;

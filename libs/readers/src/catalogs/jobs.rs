@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use dimout_model::findings::{Declared, Definition, OwnerHint};
+use dimout_model::findings::{DatasetRef, Declared, Definition, OwnerHint};
 use dimout_model::mask;
 use dimout_sql::Dialect;
 
@@ -38,6 +38,7 @@ impl<'a> Jobs<'a> {
         };
         let job = self.by_key.entry(key.clone()).or_insert_with(|| Definition {
             key,
+            is: (!is_scheduled).then(|| DatasetRef::table(self.database, &name)),
             name,
             kind: if is_scheduled { "cron" } else { "procedure" }.into(),
             scheduler: if is_scheduled { row.target.clone() } else { self.dialect.to_string() },
@@ -65,6 +66,7 @@ impl<'a> Jobs<'a> {
                     .collect(),
                 ..Declared::default()
             });
+            declared.partial |= touched.opaque;
             *declared.lines.get_or_insert(0) += row.text.trim().lines().count() as u64;
             for (all, more) in [
                 (&mut declared.reads, touched.reads),

@@ -8,6 +8,8 @@ mod procedures;
 mod reports;
 mod ssis;
 mod talend;
+#[cfg(test)]
+mod tests;
 mod workbooks;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};

@@ -120,7 +120,15 @@ fn read(file: &File) -> Result<Vec<Definition>> {
         }
     }
     let jobs = jobs.into_iter().filter_map(|(job, found)| {
-        let it = found.finish();
+        let mut it = found.finish();
+        // A package's members call one another by their bare names.
+        for call in it.calls.iter_mut().filter(|_| dialect == Dialect::Oracle) {
+            let bare = String::from_utf8_lossy(&call.name).into_owned();
+            let member = format!("{}.{bare}", job.name.rsplit_once('.').unwrap_or_default().0);
+            if by_leaf.get(&bare).is_some_and(|alike| alike.iter().any(|it| it.name.eq_ignore_ascii_case(&member))) {
+                call.name = member.into();
+            }
+        }
         let is_empty = it.reads.is_empty() && it.writes.is_empty() && it.calls.is_empty() && it.starts.is_empty();
         let is_frame = job.kind == SCRIPT || job.key.starts_with("package:");
         let is_wanted = !is_frame || !is_empty || !job.unknown.is_empty() || places.len() == 1;

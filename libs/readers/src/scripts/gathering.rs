@@ -7,6 +7,8 @@ use super::found::{Use, is_windows};
 use super::{Connection, Follower, NoFiles, Session, Stream, UNKNOWN};
 
 const MOST_LISTED: usize = 2000;
+/// Stands for the unknown start of a path, where only absolute ones are taken.
+const SOME_FOLDER: &str = "/x0folder0x";
 const LONGEST_LABEL: usize = 120;
 
 /// In all that it is given, `{name}` stands for what is known only at run time. Where that hides a
@@ -75,7 +77,9 @@ impl Gathering {
             self.unresolved("has a path that is completed at run time");
         }
         let known = match path.strip_prefix(UNKNOWN) {
-            Some(rest) => self.follower.path(&format!("/_{rest}")).map(|path| path.replacen("/_", UNKNOWN, 1)),
+            Some(rest) => {
+                self.follower.path(&format!("{SOME_FOLDER}{rest}")).map(|path| path.replacen(SOME_FOLDER, UNKNOWN, 1))
+            }
             None => self.follower.path(&path),
         };
         let says_something =
@@ -100,11 +104,16 @@ impl Gathering {
     }
 
     pub fn shell(&mut self, text: &str) {
+        // A script's path with no known start is left out, but here its end is worth having.
+        let text = &text.replace(&format!(" {UNKNOWN}/"), &format!(" {SOME_FOLDER}/"));
         self.or_else("runs a command that could not be looked into", |it| _ = it.shell(text, &Stream::Unknown));
     }
 
     /// A command for a host of either kind.
     pub fn command(&mut self, text: &str) {
+        if text.contains(UNKNOWN) {
+            self.unresolved("runs a command that is completed at run time");
+        }
         let lower = text.to_lowercase();
         match lower.contains(":\\") || [".exe", ".bat", ".cmd", "\\\\"].iter().any(|sign| lower.contains(sign)) {
             true => self.or_else("runs a command that could not be looked into", |it| it.batch(text)),
@@ -137,7 +146,16 @@ impl Gathering {
     }
 
     pub fn finish(self) -> Declared {
-        self.follower.found.declared()
+        let mut declared = self.follower.found.declared();
+        let Declared { reads, writes, named, flags, .. } = &mut declared;
+        for list in [reads, writes, named, flags] {
+            for dataset in list.iter_mut().filter(|it| it.name.starts_with(SOME_FOLDER.as_bytes())) {
+                dataset.name.splice(..SOME_FOLDER.len(), UNKNOWN.bytes());
+            }
+            let mut seen = foldhash::HashSet::default();
+            list.retain(|dataset| seen.insert(dataset.clone()));
+        }
+        declared
     }
 
     fn or_else(&mut self, why: &str, work: impl FnOnce(&mut Follower<'static>)) {

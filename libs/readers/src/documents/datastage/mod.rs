@@ -60,8 +60,9 @@ fn read(file: &File) -> Result<Vec<Definition>> {
         for stage in &job.children {
             let class = stage.own("OLEType");
             if class.ends_with("Stage") || class.ends_with("Activity") {
-                let pins =
-                    |list| stage.own(list).split('|').filter_map(|id| by_id.get(id).copied()).collect::<Vec<_>>();
+                let pins = |list| {
+                    stage.own(list).split_terminator('|').filter_map(|id| by_id.get(id).copied()).collect::<Vec<_>>()
+                };
                 walk.stage(stage, &pins("InputPins"), &pins("OutputPins"));
             }
         }

@@ -60,7 +60,7 @@ fn read(file: &File) -> Result<Vec<Definition>> {
             let (group, name) = (folder.attr("NAME"), node.attr("NAME"));
             let mut job = file.job("gui", "informatica", name);
             if let Some(scheduler) =
-                node.child("SCHEDULER").or_else(|| walk.find(node, "SCHEDULER", node.attr("SCHEDULERNAME")))
+                node.child("SCHEDULER").or_else(|| walk.find(node, "SCHEDULER", node.attribute("SCHEDULERNAME")?))
             {
                 schedule::apply(scheduler, &mut job);
             }

@@ -63,7 +63,8 @@ fn job<'a>(file: &'a File<'a>, root: Node<'a, 'a>) -> Definition {
     let steps: Vec<_> = root.all("step").chain(root.all("transform")).chain(listed).collect();
     let start = steps.iter().copied().find(|step| step.text_of("start") == "Y");
     let stopped = stopped(root, &steps, start);
-    for step in &steps {
+    // Old jobs keep entries that are not on the canvas.
+    for step in steps.iter().filter(|it| it.text_of("draw") != "N" || !stopped.contains(it.text_of("name"))) {
         let (name, kind) = (step.text_of("name"), step.text_of("type"));
         if unit.found.step(name, kind, !stopped.contains(name)) {
             unit.step(*step, &kind.to_lowercase().replace('_', ""));

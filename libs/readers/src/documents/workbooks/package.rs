@@ -1,11 +1,13 @@
 //! The parts of a workbook that is a zip archive: `.xlsx`, `.xlsm` and `.xlsb`.
 
+use dimout_model::findings::DatasetRef;
 use dimout_model::{Failure, Result};
 
 use super::{Book, number, sheets, strings_in, wide};
 use crate::archive::Archive;
 use crate::documents::expression::unescaped;
 use crate::documents::{first, name_of, stem_of};
+use crate::scripts::{UNKNOWN, label};
 use crate::xml::{self, Element, Node};
 
 const BEGIN_CONNECTION: u64 = 201;
@@ -86,7 +88,7 @@ impl Book<'_> {
             if link.attr("Type").ends_with("xlPathMissing") {
                 self.found.about("link", name_of(&target));
                 self.found.unresolved("has lost its path");
-                self.found.file(crate::scripts::Use::Read, &target);
+                self.found.declared().reads.push(DatasetRef::file(format!("{UNKNOWN}/{}", label(name_of(&target)))));
             } else {
                 self.link(target.split_once("|").map_or(&*target, |(_, file)| file));
             }

@@ -63,7 +63,7 @@ impl Book<'_> {
             values.insert(name, value(text, &HashMap::default()));
         }
         let (mut sources, mut source) = (HashMap::<&str, Source>::default(), None::<Source>);
-        let (mut query, mut step) = ("", "");
+        let (mut query, mut step, mut queries) = ("", "", foldhash::HashSet::default());
         for found in PIECE.captures_iter(&code) {
             let part = |name| found.name(name).map_or("", |it| it.as_str());
             let rest = &code[found.get_match().end()..];
@@ -72,11 +72,16 @@ impl Book<'_> {
                 step = part("name");
                 if !part("shared").is_empty() {
                     self.end_query(source.take());
+                    sources.retain(|name, _| queries.contains(name));
                     query = step;
+                    queries.insert(query);
                     self.found.about("query", query.trim_matches(['#', '"']));
                 } else if rest.starts_with('"') && !mask::is_secret_name(step) {
                     values.insert(step, value(expression::split(rest, Syntax::Ampersand, b",;")[0], &values));
                 }
+                // A step may be only another name for a source.
+                let same = rest.split([',', ';', '\n']).next().and_then(|name| sources.get(name.trim())).cloned();
+                sources.extend(same.map(|source| (step, source)));
                 continue;
             } else if !part("key").is_empty() {
                 let Some(from) = sources.get(part("from")).or(source.as_ref().filter(|_| part("from").is_empty()))
@@ -109,7 +114,11 @@ impl Book<'_> {
                         it.is_used && it.connection.session.target() == opened.connection.session.target()
                     });
                     source = Some(Source { is_used: opened.is_used || is_used, ..opened });
+                } else {
+                    continue;
                 }
+            } else {
+                continue;
             }
             sources.extend(source.iter().flat_map(|it| [(step, it.clone()), (query, it.clone())]));
         }

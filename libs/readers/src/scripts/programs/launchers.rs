@@ -57,7 +57,11 @@ impl Follower<'_> {
     }
 
     fn start_file(&mut self, word: &str) {
-        self.found.starts(&self.path(word).unwrap_or_else(|| word.to_owned()));
+        let path = self.path(word);
+        self.found.starts(path.as_deref().unwrap_or(word));
+        // Code is what the job's user can read, and only that may be opened for the job's sake.
+        let code = &mut self.found.declared.code;
+        code.extend(path.filter(|path| !code.contains(path) && self.files.read(path).is_ok()));
     }
 
     fn dtexec(&mut self, words: &[&str]) {

@@ -28,6 +28,7 @@ impl Follower<'_> {
             Runs::Command(at) => return self.wrapped(words, at, input),
             Runs::Shell(at) => return self.apart(|this| this.shell(words[at], input)),
             Runs::Script(at) if among(". source", first) => self.sourced(words[at], input),
+            Runs::Script(at) if among(SHELLS, name) && self.launcher(words[at], &words[at + 1..], input) => {}
             Runs::Script(at) if name == "java" => self.unknown(name, &words[at + 1..]),
             Runs::Script(at) => self.script(words[at], name, &words[at + 1..], input),
             Runs::Module(at) => {

@@ -1,16 +1,19 @@
 //! All that breaks downstream of a job or dataset, one step at a time.
 
+mod chains;
+
 use std::collections::BTreeMap;
 
 use dimout_model::{Millis, Result};
 use dimout_proto::discovery::{Affected, ImpactReport, ImpactRequest};
 use dimout_rules::coverage::State;
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use crate::App;
 use crate::access::{Caller, Role};
 use crate::inventory::datasets::{self, Depth};
 use crate::inventory::jobs::{self, Job, Use};
+use crate::inventory::links::{Links, drops};
 use crate::inventory::{Sort, find};
 use crate::store::{Db, Id, Pick};
 
@@ -21,13 +24,25 @@ pub async fn impact(app: &App, caller: &Caller, request: ImpactRequest) -> Resul
     let mut walk = Walk { report: ImpactReport { name: start.name, ..ImpactReport::default() }, ..Walk::default() };
     walk.paths.insert(start.id, Vec::new());
     if start.sort == Sort::Job {
-        jobs::load(db, &Pick::one(start.id)).await?.iter().for_each(|job| walk.outputs_of(job));
+        jobs::load(db, &Pick::one(start.id)).await?.iter().for_each(|job| walk.enter(job, Fate::Broken));
     } else {
         walk.next.push(start.id);
     }
-    while !walk.next.is_empty() {
-        walk.step(db, app.clock.now()).await?;
+    while !walk.next.is_empty() || !walk.next_jobs.is_empty() {
+        let (datasets, jobs) = (std::mem::take(&mut walk.next), std::mem::take(&mut walk.next_jobs));
+        if !jobs.is_empty() {
+            walk.step_between_jobs(db, &jobs).await?;
+        }
+        if !datasets.is_empty() {
+            walk.step(db, Pick::These(datasets), app.clock.now()).await?;
+        }
     }
+    for one in &mut walk.report.affected {
+        one.unscheduled =
+            one.path.last().is_some_and(|file| walk.unscheduled.contains(&(one.id.clone(), file.clone())));
+    }
+    walk.report.incomplete.sort();
+    walk.report.incomplete.dedup();
     walk.report.affected.sort_by_key(|affected| affected.path.len());
     Ok(walk.report)
 }
@@ -39,11 +54,25 @@ struct Walk {
     paths: HashMap<Id, Vec<String>>,
     /// Datasets whose readers are still to be found.
     next: Vec<Id>,
+    /// Jobs whose links are still to be followed.
+    next_jobs: Vec<(Job, Fate)>,
+    fates: HashMap<Id, Fate>,
+    links: Links,
+    named: drops::Named,
+    /// Each job, by its id, with a file that it picks up unknown to any scheduler.
+    unscheduled: HashSet<(String, String)>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Fate {
+    /// One of those that run it no longer does. Others that run it are none the worse.
+    Idle,
+    /// It fails, and so does whatever runs it.
+    Broken,
 }
 
 impl Walk {
-    async fn step(&mut self, db: &mut Db, now: Millis) -> Result<()> {
-        let pick = Pick::These(std::mem::take(&mut self.next));
+    async fn step(&mut self, db: &mut Db, pick: Pick, now: Millis) -> Result<()> {
         let datasets = datasets::load(db, &pick, Depth::Totals, now).await?;
         let readers = Pick::These(jobs::using(db, &pick, Use::Reads).await?);
         let readers = jobs::load(db, &readers).await?;
@@ -52,7 +81,7 @@ impl Walk {
         let mut set_aside = Vec::new();
         for dataset in &datasets.list {
             let host = datasets.host_of(dataset);
-            self.add(dataset.id, &dataset.kind, &dataset.name, host, &dataset.facts, false);
+            self.add(dataset.id, &dataset.kind, &dataset.name, host, &dataset.facts);
             let coverage = &dataset.coverage;
             let lapsed = |end| coverage.gaps.iter().any(|gap| gap.state == State::Open && gap.span.to >= end);
             if coverage.span.is_none_or(|span| lapsed(span.to)) {
@@ -89,16 +118,34 @@ impl Walk {
             let inputs = job.ties.iter().filter(|tie| tie.how != Use::Writes);
             let mut inputs = inputs.filter_map(|tie| Some((tie, tie.dataset?, *names.get(&tie.dataset?)?)));
             if let Some((tie, input, name)) = inputs.find(|(_, input, _)| !set_aside.contains(&(job.id, *input)))
-                && self.reach(job.id, input, name)
+                && let Some(affected) = self.reach_job(job, Fate::Broken, input, name)
             {
-                self.add(job.id, "job", &job.name, job.host_name.clone(), &job.facts, tie.undocumented);
-                self.outputs_of(job);
+                affected.undocumented = tie.undocumented;
             }
         }
         Ok(())
     }
 
-    fn outputs_of(&mut self, job: &Job) {
+    /// Gives its entry if it is new.
+    fn reach_job(&mut self, job: &Job, fate: Fate, from: Id, from_name: &str) -> Option<&mut Affected> {
+        let is_new = self.reach(job.id, from, from_name);
+        self.enter(job, fate);
+        is_new.then(|| self.add(job.id, "job", &job.name, job.host_name.clone(), &job.facts))?;
+        let affected = self.report.affected.last_mut()?;
+        affected.job_kind = Some(job.kind.clone());
+        Some(affected)
+    }
+
+    fn enter(&mut self, job: &Job, fate: Fate) {
+        let before = self.fates.get(&job.id).copied();
+        if before < Some(fate) {
+            self.fates.insert(job.id, fate);
+            self.next_jobs.push((job.clone(), fate));
+        }
+        if before.is_some() {
+            return;
+        }
+        self.report.incomplete.extend(job.incomplete().iter().map(|why| format!("{}: {why}", job.name)));
         for output in job.ties.iter().filter(|tie| tie.how == Use::Writes) {
             match output.dataset {
                 Some(id) if self.reach(id, job.id, &job.name) => self.next.push(id),
@@ -121,30 +168,12 @@ impl Walk {
         self.paths[&id].iter().cloned().chain([name.to_owned()]).collect()
     }
 
-    fn add(
-        &mut self,
-        id: Id,
-        kind: &str,
-        name: &str,
-        host: Option<String>,
-        facts: &BTreeMap<String, String>,
-        undocumented: bool,
-    ) {
+    fn add(&mut self, id: Id, kind: &str, name: &str, host: Option<String>, facts: &BTreeMap<String, String>) {
         let path = self.paths[&id].clone();
         let (critical, owner) = (facts.get("critical").cloned(), facts.get("owner").cloned());
         if !path.is_empty() {
             let (kind, id, name) = (kind.into(), id.to_string(), name.into());
-            self.report.affected.push(Affected {
-                kind,
-                id,
-                name,
-                host,
-                path,
-                undocumented,
-                critical,
-                owner,
-                consumer: None,
-            });
+            self.report.affected.push(Affected { kind, id, name, host, path, critical, owner, ..Affected::default() });
         }
     }
 }
