@@ -159,6 +159,15 @@ mod tests {
     }
 
     #[test]
+    fn a_file_saved_as_utf_16_reads_the_same() {
+        let folder = tempfile::tempdir().unwrap();
+        let text = "\u{feff}[allow]\r\nrun = ['é']\r\nactions = 'own'\r\n".encode_utf16();
+        fs_err::write(folder.path().join("agent.toml"), text.flat_map(u16::to_le_bytes).collect::<Vec<_>>()).unwrap();
+        let allow = Config::load(Some(&folder.path().join("agent.toml"))).unwrap().allow.unwrap();
+        assert_eq!((allow.run, allow.actions), (vec!["é".to_owned()], Some(folder.path().join("own"))));
+    }
+
+    #[test]
     fn a_mistake_is_named_by_its_line_and_never_quoted() {
         let folder = tempfile::tempdir().unwrap();
         for (text, said) in [

@@ -20,3 +20,6 @@ pub use courier::Courier;
 pub use desk::Desk;
 pub use session::{Session, plan, try_again};
 pub use task::verdict;
+
+/// It is set for a job that a step runs, by which the sensors know it too.
+pub const JOB_VARIABLE: &str = "DIMOUT_JOB";

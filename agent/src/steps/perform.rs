@@ -119,13 +119,16 @@ impl Performance<'_> {
     }
 
     fn job(&mut self, launch: &Launch, action: Option<&Path>, periods: &Option<Vec<String>>) -> Result<String> {
-        let Some(periods) = periods else { return self.run("the job", launch, &[]).map(|_| "the job ran".into()) };
+        let as_job = (super::JOB_VARIABLE, "1");
+        let Some(periods) = periods else {
+            return self.run("the job", launch, &[as_job]).map(|_| "the job ran".into());
+        };
         for period in periods {
             let date = period.get(..10).unwrap_or(period);
             let told = [("DIMOUT_PERIOD", &**period), ("DIMOUT_DATE", date)];
             let ran = match action {
                 Some(action) => self.action(action, &told).map(drop),
-                None => self.run("the job", launch, &told).map(drop),
+                None => self.run("the job", launch, &[told[0], told[1], as_job]).map(drop),
             };
             ran.map_err(|why| Failure { message: format!("for {period}, {why}"), ..why })?;
             self.word.periods_done += 1;

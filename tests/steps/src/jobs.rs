@@ -90,3 +90,23 @@ fn a_backfill_tells_each_period_and_stops_at_the_first_that_fails() {
     assert_eq!((word.periods_done, session.done(backfill("a", &[5], "make-up")).periods_done), (2, 1));
     assert_eq!(scene.diary(), "2027-01-01 2027-01-02 2027-01-03 make-up 2027-01-05T00:30:00+09:00");
 }
+
+#[test]
+fn what_a_job_reads_in_a_step_is_that_jobs_use_and_a_check_is_nobodys() {
+    let scene = Scene::new("root", |host| {
+        host.write("/etc/cron.d/jobs", "30 2 * * * etl /opt/a.sh\n");
+        host.write("/opt/a.sh", "#!/bin/sh\nsleep 1; cat /srv/out/a.csv\n");
+        host.write("/srv/out/a.csv", "1\n");
+        format!("shares = ['/srv/out']\n{ALLOW}")
+    });
+    scene.coordinator.wait_for_coverage(&["/srv/out/a.csv"]);
+    let session = scene.open(false);
+    session.done(Kind::Fresh(dimout_proto::steps::Fresh {
+        output: "/srv/out".into(),
+        column: String::new(),
+        within: HOUR,
+    }));
+    session.done(Kind::Run(named("a")));
+    let uses = || scene.coordinator.inventory().consumer_lines("file");
+    dimout_tests::eventually_lines("etl01 /srv/out/a.csv read by etl - cat a.sh", uses);
+}

@@ -27,6 +27,12 @@ pub fn pids() -> impl Iterator<Item = u32> {
 pub fn program(pid: u32) -> Option<String> {
     let name = read(pid, "comm", 64)?;
     let name = name.trim_end().to_str_lossy();
+    // Started as /proc/self/exe, as a guard is.
+    if name == "exe"
+        && let Some(path) = arguments(pid).first()
+    {
+        return path.rsplit('/').next().map(str::to_owned);
+    }
     let whole = (name.len() == LONGEST_NAME).then(|| {
         let arguments = arguments(pid).into_iter().take(3);
         arguments.filter_map(|path| Some(path.rsplit('/').next()?.to_owned())).find(|whole| {
@@ -36,6 +42,12 @@ pub fn program(pid: u32) -> Option<String> {
     });
     // Samba adds its client, as in `smbd[192.0.2.7]`.
     Some(whole.flatten().unwrap_or_else(|| name.split('[').next().unwrap_or_default().to_owned()))
+}
+
+/// `None` in the midst of an exec, or once it has ended.
+pub fn has_variable(pid: u32, name: &str) -> Option<bool> {
+    let all = read(pid, "environ", 256 << 10).filter(|all| !all.is_empty())?;
+    Some(all.split_str(&[0]).any(|pair| pair.strip_prefix(name.as_bytes()).is_some_and(|rest| rest.starts_with(b"="))))
 }
 
 /// They may hold secrets, and never leave the host.

@@ -86,7 +86,7 @@ impl<'a> Reporter<'a> {
             let surveyed = context.shared.surveyed.borrow().clone().unwrap_or_default();
             let definition = surveyed.definitions.iter().find(|definition| definition.key == job);
             let code = definition.iter().flat_map(|it| &it.declared).flat_map(|declared| &declared.code);
-            self.findings.runs.push(run_of(launch, job));
+            self.findings.runs.extend(run_of(launch, job));
             Running {
                 job: job.to_owned(),
                 is_housekeeping: definition.is_some_and(|definition| definition.housekeeping),
@@ -239,7 +239,8 @@ impl<'a> Reporter<'a> {
                 let output = |name| Output { dataset: Some(DatasetRef::file(name)), size: file.len() };
                 outputs.extend(self.names_of(path).into_iter().map(output));
             }
-            self.findings.runs.push(Run { ended: Some(ended), exit_status, outputs, ..run_of(launch, &run.job) });
+            let whole = |begun| Run { ended: Some(ended), exit_status, outputs, ..begun };
+            self.findings.runs.extend(run_of(launch, &run.job).map(whole));
             run.is_closed = true;
         }
     }
@@ -268,6 +269,7 @@ impl<'a> Reporter<'a> {
     }
 }
 
-fn run_of(launch: &Launch, job: &str) -> Run {
-    Run { sensor: "processes".into(), job: job.to_owned(), started: launch.started, ..Run::default() }
+fn run_of(launch: &Launch, job: &str) -> Option<Run> {
+    let run = || Run { sensor: "processes".into(), job: job.to_owned(), started: launch.started, ..Run::default() };
+    (!launch.is_step).then(run)
 }

@@ -30,12 +30,14 @@ pub struct Actor {
     pub launch: Option<Arc<Launch>>,
 }
 
-/// A process that cron started. Which job it is gets worked out later, off the listener's thread.
+/// A process that cron, or a step of a runbook, started. Which job it is gets worked out later, off the listener's thread.
 pub struct Launch {
     pub pid: u32,
     pub started: Millis,
     /// When, and with what status. The status is not known if the news of it was lost.
     pub ended: OnceLock<(Millis, Option<i32>)>,
+    /// What it reads and writes is its job's. But it is no run of the schedule, since it may make up another period.
+    pub is_step: bool,
     user: u32,
     /// They may hold secrets.
     arguments: Vec<String>,

@@ -154,20 +154,23 @@ impl Table {
         let missed =
             process.actor.launch.as_ref().is_some_and(|launch| launch.pid == pid && launch.arguments.is_empty());
         let is_new_scheduler = !process.followed && SCHEDULERS.contains(&&*process.actor.program);
-        if starts_jobs(&before) || missed {
-            self.launch(pid, 0);
+        let (was_own, is_own) = (OWN_PROGRAMS.contains(&&*before), OWN_PROGRAMS.contains(&&*process.actor.program));
+        let is_step = was_own && !is_own && proc::has_variable(pid, crate::steps::JOB_VARIABLE) != Some(false);
+        if starts_jobs(&before) || missed || is_step {
+            self.launch(pid, 0, is_step);
         }
-        if is_new_scheduler {
+        if is_new_scheduler || was_own && is_own && proc::arguments(pid).iter().any(|word| word == "guard") {
             self.follow(pid);
         }
     }
 
-    fn launch(&mut self, pid: u32, age: dimout_model::Millis) {
+    fn launch(&mut self, pid: u32, age: dimout_model::Millis, is_step: bool) {
         let Some(Process { actor, .. }) = self.processes.get_mut(&pid) else { return };
         let launch = Arc::new(Launch {
             pid,
             started: self.clock.now() - age,
             ended: OnceLock::new(),
+            is_step: is_step || actor.launch.as_ref().is_some_and(|outer| outer.is_step),
             user: actor.user.unwrap_or(0),
             arguments: proc::arguments(pid),
             outer: actor.launch.take(),
@@ -195,7 +198,7 @@ impl Table {
                 Actor { user: Some(user).filter(|_| program != "smbd"), program: program.into(), ..above.actor };
             self.processes.insert(pid, Process { parent, actor, client_sought: false, ended: None, ..above });
             if is_launch && self.connector.is_ok() {
-                self.launch(pid, proc::age(pid).unwrap_or(0));
+                self.launch(pid, proc::age(pid).unwrap_or(0), false);
             }
         }
         self.processes.get_mut(&pid)
