@@ -3,6 +3,7 @@
 //! [`sensors`] send findings to the `outbox`, which the `link` empties into the coordinator.
 
 mod changes;
+pub mod checks;
 mod command_line;
 mod comparisons;
 pub mod config;

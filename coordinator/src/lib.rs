@@ -5,6 +5,7 @@ pub mod access;
 pub mod brownout;
 pub mod calendar;
 pub mod cutover;
+pub mod decommission;
 pub mod discovery;
 pub mod holds;
 pub mod hosts;

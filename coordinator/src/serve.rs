@@ -83,6 +83,7 @@ pub async fn start(options: Options) -> Result<Running> {
     servers.spawn(web::serve(app.clone(), web_listener, web_host)?);
     inventory::start_tasks(&app);
     crate::warming::start_tasks(&app);
+    crate::decommission::start_tasks(&app);
     crate::cutover::start_tasks(&app);
     crate::brownout::start_tasks(&app);
     crate::rehearsal::start_tasks(&app);

@@ -1,5 +1,6 @@
 //! The gRPC interface of the dimout coordinator, and how to reach it.
 
+mod decommission_words;
 pub mod dial;
 mod overlap;
 pub mod rehearsal_words;

@@ -98,6 +98,7 @@ fn publish(context: &Context, survey: &Survey) {
         folders: shares(Protocol::Samba).chain(survey.folders.iter().cloned()).collect(),
         nfs_exports: shares(Protocol::Nfs).collect(),
         logs: survey.logs.iter().cloned().collect(),
+        scheduled: crate::checks::Scheduled::of(survey),
         job_of: Some(Box::new(move |user, arguments| index.job_of(user, arguments, clock.now()).map(str::to_owned))),
     };
     context.shared.surveyed.send_replace(Some(Arc::new(surveyed)));

@@ -4,7 +4,7 @@
 //! [`Context::block_on`]. It returns once the agent is stopping, after sending what it holds and
 //! undoing what it changed; the agent waits for that. One that fails or panics is started again.
 
-mod catalog;
+pub(crate) mod catalog;
 mod context;
 mod definitions;
 pub(crate) mod documents;
@@ -30,6 +30,7 @@ const SENSORS: &[(&str, Sensor)] = &[
     ("changes", crate::changes::run),
     ("refusals", crate::changes::report_refusals),
     ("host", host::run),
+    ("checks", crate::checks::run),
     ("definitions", definitions::run),
     ("catalog", catalog::run),
     ("logs", logs::run),

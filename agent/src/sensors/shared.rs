@@ -56,6 +56,7 @@ pub struct Surveyed {
     pub nfs_exports: Vec<PathBuf>,
     /// Patterns for the logs of databases, shares and cron.
     pub logs: Vec<PathBuf>,
+    pub scheduled: crate::checks::Scheduled,
     pub job_of: Option<Box<JobOf>>,
 }
 

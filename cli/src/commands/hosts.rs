@@ -1,6 +1,7 @@
 //! `dimout hosts`.
 
 use dimout_model::{Millis, Result};
+use dimout_proto::decommission::{RetireRequest, decommission_client::DecommissionClient};
 use dimout_proto::hosts::{HostList, InviteRequest, ListRequest, RevokeRequest, hosts_client::HostsClient};
 
 use crate::output::{Answer, table};
@@ -33,6 +34,22 @@ enum Action {
         #[arg(long, default_value = "", hide_default_value = true)]
         reason: String,
     },
+    /// Make a last check of what still runs on a host or talks to it; then attest that it was destroyed
+    Retire {
+        host: String,
+        /// Who is to see it gone [default: you]
+        #[arg(long, value_name = "NAME")]
+        owner: Option<String>,
+        /// By when
+        #[arg(long, value_name = "DATE")]
+        by: Option<String>,
+        /// It has been destroyed, on your word and this evidence: closes its items and revokes its agent
+        #[arg(long, value_name = "EVIDENCE", conflicts_with_all = ["owner", "by"], value_parser = clap::builder::NonEmptyStringValueParser::new())]
+        destroyed: Option<String>,
+        /// Why that stands although something still depended on it
+        #[arg(long = "override", value_name = "REASON", requires = "destroyed")]
+        despite: Option<String>,
+    },
 }
 
 pub fn run(arguments: Arguments, context: &Context) -> Result<Answer> {
@@ -50,6 +67,13 @@ pub fn run(arguments: Arguments, context: &Context) -> Result<Answer> {
         Action::Revoke { host, reason } => {
             let host = call!(context, HostsClient::revoke, RevokeRequest { host, reason })?;
             context.print(&host, |host| format!("{} is revoked.", host.name))
+        }
+        Action::Retire { host, owner, by, destroyed, despite } => {
+            let [owner, due, destroyed, despite] = [owner, by, destroyed, despite].map(Option::unwrap_or_default);
+            let retirement =
+                call!(context, DecommissionClient::retire, RetireRequest { host, owner, due, destroyed, despite })?;
+            context.print(&retirement, crate::views::decommission::retirement)?;
+            Ok(if retirement.clear || retirement.destroyed.is_some() { Answer::Yes } else { Answer::No })
         }
     }
 }

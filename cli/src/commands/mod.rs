@@ -5,10 +5,12 @@ mod sql;
 
 mod accept_gaps;
 mod alerts;
+mod audit;
 mod brownout;
 mod consumers;
 mod cost;
 mod cutover;
+mod decommission;
 mod disposition;
 mod doctor;
 mod forgotten;
@@ -104,6 +106,10 @@ commands! {
     Waves => waves,
     /// Show where a job or wave stands, or move it to another stage
     Stage => stage,
+    /// Show what is left of retired jobs, with the commands that remove it; attest, hold or keep an item
+    Decommission => decommission,
+    /// Exit with 1 while anything that was to be removed is still open
+    Audit => audit,
     /// Record that a job now runs unchanged in a new orchestrator
     Wrap => wrap,
     /// Show what runs when, and for how long
@@ -112,7 +118,7 @@ commands! {
     Cost => cost,
     /// Sum up the estate for a sponsor
     Headline => headline,
-    /// List, invite and revoke hosts
+    /// List, invite, revoke and retire hosts
     Hosts => hosts,
     /// Say what each host can and cannot see, and what would mend it
     Doctor => doctor,

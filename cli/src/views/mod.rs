@@ -2,6 +2,7 @@
 
 pub mod brownout;
 pub mod dataset;
+pub mod decommission;
 pub mod job;
 pub mod life;
 pub mod listing;

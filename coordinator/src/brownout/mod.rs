@@ -22,6 +22,7 @@ use dimout_proto::brownout::*;
 
 use crate::App;
 use crate::settings::Setting;
+use crate::store::{Db, Id};
 
 crate::grpc::service!(brownouts_server::Brownouts, brownouts_server::BrownoutsServer {
     start(StartRequest) -> Window = start,
@@ -41,6 +42,16 @@ pub(crate) const REMINDER: Setting = Setting {
     help: "How long before a scheduled brownout or rehearsal people are reminded of it; plans leave that much notice",
     check: |text| dimout_model::duration::parse(text).map(drop),
 };
+
+/// Ends a window for whoever had it started. Wake the app after the commit.
+pub async fn call_off(app: &App, db: &mut Db, id: Id, why: &str) -> dimout_model::Result<()> {
+    let mut record = record::Record::find(db, &id.to_string()).await?;
+    if record.called_off.is_some() {
+        return Ok(());
+    }
+    progress::call_off(app, db, &mut record, why.into()).await?;
+    record.save(db).await
+}
 
 pub(crate) fn start_tasks(app: &App) {
     app.keep_running("brownouts", Duration::from_millis(250), |app| async move { progress::advance_all(&app).await });

@@ -24,6 +24,8 @@ pub fn serve(app: App, listener: TcpListener) -> Result<impl Future<Output = Fai
         .map_err(Failure::internal)?
         .http2_keepalive_interval(Some(Duration::from_secs(60)))
         .add_service(crate::access::service(&app))
+        .add_service(crate::decommission::service(&app))
+        .add_service(crate::decommission::checkers::service(&app))
         .add_service(crate::discovery::service(&app))
         .add_service(crate::brownout::service(&app))
         .add_service(crate::cutover::service(&app))

@@ -8,7 +8,7 @@ use dimout_proto::{token::Token, values::Time};
 
 use crate::App;
 use crate::access::{self, Caller, Role};
-use crate::inventory::{self, Sort};
+use crate::inventory::{self, Found, Sort};
 use crate::store::{Db, Pick, sql};
 use crate::trail::Decision;
 
@@ -94,15 +94,19 @@ pub async fn revoke(app: &App, caller: &Caller, request: RevokeRequest) -> Resul
     let now = app.clock.now();
     let mut db = app.store.write().await?;
     let host = inventory::find(&mut db, &request.host, &[Sort::Host]).await?;
-    let id = host.id;
-    let revoke = "UPDATE hosts SET revoked = $2 WHERE id = $1 AND joined IS NOT NULL AND revoked IS NULL";
-    if sql!(revoke, id, now).run(&mut db).await? == 0 {
-        return Err(Failure::refused(format!("{} has no agent to revoke", host.name)));
-    }
-    sql!("UPDATE certificates SET revoked = $2 WHERE host_id = $1 AND revoked IS NULL", id, now).run(&mut db).await?;
-    Decision::new(who, "revoke host").on(id, &host.name).reason(&request.reason).record(app, &mut db).await?;
-    let revoked = super::load(&mut db, &Pick::one(id), now).await?.pop().unwrap_or_default();
+    revoke_agent(app, &mut db, who, &host, &request.reason).await?;
+    let revoked = super::load(&mut db, &Pick::one(host.id), now).await?.pop().unwrap_or_default();
     db.commit().await?;
     app.wake();
     Ok(revoked)
+}
+
+pub async fn revoke_agent(app: &App, db: &mut Db, who: &str, host: &Found, reason: &str) -> Result<()> {
+    let (id, now) = (host.id, app.clock.now());
+    let revoke = "UPDATE hosts SET revoked = $2 WHERE id = $1 AND joined IS NOT NULL AND revoked IS NULL";
+    if sql!(revoke, id, now).run(db).await? == 0 {
+        return Err(Failure::refused(format!("{} has no agent to revoke", host.name)));
+    }
+    sql!("UPDATE certificates SET revoked = $2 WHERE host_id = $1 AND revoked IS NULL", id, now).run(db).await?;
+    Decision::new(who, "revoke host").on(id, &host.name).reason(reason).record(app, db).await
 }

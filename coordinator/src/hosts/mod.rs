@@ -7,7 +7,7 @@ pub(crate) mod pages;
 
 pub use directory::{Directory, is_local, plain_address, server_of};
 pub use doctor::doctor;
-pub use joining::{invite, join, revoke};
+pub use joining::{invite, join, revoke, revoke_agent};
 
 use dimout_model::clock::MINUTE;
 use dimout_model::{Millis, Result};

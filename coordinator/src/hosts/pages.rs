@@ -33,7 +33,8 @@ fn host(diagnosis: &HostDiagnosis) -> Markup {
     });
     html! {
         h2 { (host.name) " " (parts::badge(&host.state)) }
-        p.quiet { "Last heard from: " (parts::time(host.last_seen)) " · " (host.addresses.join(", ")) }
+        p.quiet { "Last heard from: " (parts::time(host.last_seen)) " · " (host.addresses.join(", "))
+            " · " a href={ "/decommission/hosts/" (host.id) } { "Retire it" } }
         (parts::table(&["Sensor", "Of", "Sees", "Misses", "To mend it"], rows, "No sensor has reported yet."))
     }
 }

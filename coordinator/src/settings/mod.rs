@@ -23,6 +23,7 @@ const LISTS: &[&[Setting]] = &[
     crate::plan::SETTINGS,
     crate::rehearsal::SETTINGS,
     crate::brownout::SETTINGS,
+    crate::decommission::SETTINGS,
 ];
 
 pub const ZONE: Setting = Setting {

@@ -16,6 +16,7 @@ const MIGRATIONS: &[(i64, &str)] = &[
     (30, include_str!("../../migrations/030_steps.sql")),
     (31, include_str!("../../migrations/031_rehearsals.sql")),
     (32, include_str!("../../migrations/032_cutover.sql")),
+    (40, include_str!("../../migrations/040_decommission.sql")),
     (51, include_str!("../../migrations/051_links.sql")),
 ];
 

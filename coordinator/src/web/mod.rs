@@ -43,6 +43,7 @@ pub fn routes() -> Vec<Route> {
     let lists = [
         vec![get("/sign-in/{link}", sign_in), post("/sign-out", sign_out)],
         vec![get("/style.css", assets::style), get("/pages.js", assets::script)],
+        crate::decommission::pages::routes(),
         crate::discovery::pages::routes(),
         crate::brownout::pages::routes(),
         crate::hosts::pages::routes(),

@@ -19,6 +19,7 @@ macro_rules! on_both_stores {
 
 mod access;
 mod catalogs;
+mod decommission;
 mod discovery;
 mod ingest;
 mod inventory;

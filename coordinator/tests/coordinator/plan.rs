@@ -122,7 +122,7 @@ async fn the_overlap_is_priced_from_the_dates_of_the_stages(world: World) {
         .unwrap();
     cut_over(&world, "a", Some(world.now() - 147 * DAY)).await;
     step(&world, to("a", "standby")).await.unwrap();
-    step(&world, to("a", "decommissioning")).await.unwrap();
+    step(&world, dimout_proto::lifecycle::StepRequest { attested: true, ..to("a", "decommissioning") }).await.unwrap();
     world.travel(30 * DAY);
     let costs = plan::cost(&world.app, &world.admin, CostRequest::default()).await.unwrap();
     let a = costs.jobs[0].cost.clone().unwrap();

@@ -3,6 +3,7 @@
 pub mod clock_order;
 pub mod cost;
 pub mod coverage;
+pub mod decommission;
 pub mod lifecycle;
 pub mod readiness;
 pub mod rehearsal;

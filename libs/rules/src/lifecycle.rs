@@ -134,7 +134,9 @@ impl Standing {
         match to {
             _ if basis != Basis::Decided => {}
             Stage::Ready | Stage::CutOver => missing.push(format!("{to} rests on evidence: see `dimout readiness`")),
-            Stage::Gone => missing.push(format!("{to} rests on evidence, or else on a person's attestation")),
+            Stage::Decommissioning | Stage::Gone => {
+                missing.push(format!("{to} rests on evidence, or else on a person's attestation"))
+            }
             _ => {}
         }
         missing

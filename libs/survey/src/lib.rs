@@ -27,8 +27,7 @@ pub use disk::survey;
 pub use index::Index;
 pub use mentions::mentions;
 pub use present::Present;
-pub use root::Root;
-use root::Unread;
+pub use root::{Root, Unread};
 pub use shares::{Protocol, Share};
 
 /// Each adds the tables that it finds in its scheduler's usual places on Linux.

@@ -5,6 +5,7 @@ mod brownouts;
 mod catalogs;
 mod counted_once;
 mod cron;
+mod decommission;
 mod documents;
 mod estate;
 mod first_path;

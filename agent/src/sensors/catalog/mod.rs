@@ -2,7 +2,7 @@
 
 mod counters;
 mod namesakes;
-mod queries;
+pub(crate) mod queries;
 pub(super) mod settings;
 
 use std::collections::BTreeSet;

@@ -11,6 +11,8 @@ pub enum Asked {
     /// Counters, settings and replicas, and a `version` row that changes when the objects do.
     Pulse,
     Whole,
+    /// Only which accounts and objects there are.
+    Names,
 }
 
 pub fn dialect(connection: &Connection) -> Dialect {
@@ -28,6 +30,8 @@ pub async fn ask(connection: &mut Connection, asked: Asked) -> sqlx::Result<Vec<
         (Connection::Postgres(_), Asked::Whole) => include_str!("postgres.sql"),
         (Connection::Mysql(_), Asked::Pulse) => include_str!("mariadb_pulse.sql"),
         (Connection::Mysql(_), Asked::Whole) => include_str!("mariadb.sql"),
+        (Connection::Postgres(_), Asked::Names) => include_str!("postgres_names.sql"),
+        (Connection::Mysql(_), Asked::Names) => include_str!("mariadb_names.sql"),
     };
     let mut rows = Vec::new();
     for query in file.split_terminator(";\n").map(str::trim) {

@@ -184,11 +184,15 @@ impl Dataset {
         users.chain(self.doubts.iter().filter_map(|doubt| doubt.job))
     }
 
+    /// Why its silence would prove nothing, even with the jobs gone of which `is_gone` holds.
+    pub fn doubts_without<'a>(&'a self, is_gone: &'a dyn Fn(Id) -> bool) -> impl Iterator<Item = &'a str> {
+        self.doubts.iter().filter(move |doubt| !doubt.job.is_some_and(is_gone)).map(|doubt| doubt.reason.as_str())
+    }
+
     /// The verdict as it would be if the jobs of which `is_gone` holds had never read it.
     pub fn judge_without(&self, policy: &Policy, is_gone: &dyn Fn(Id) -> bool) -> Judgement {
         let readers = || self.usage.iter().filter(|usage| usage.counts && !usage.only_by(is_gone));
-        let doubts = self.doubts.iter().filter(|doubt| !doubt.job.is_some_and(is_gone));
-        let doubts: Vec<_> = doubts.map(|doubt| doubt.reason.clone()).collect();
+        let doubts: Vec<_> = self.doubts_without(is_gone).map(str::to_owned).collect();
         let evidence = Evidence {
             coverage: &self.coverage,
             known_since: self.known_since,

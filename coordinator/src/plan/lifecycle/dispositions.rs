@@ -67,7 +67,7 @@ async fn decide(app: &App, db: &mut Db, who: &str, life: &Life, disposition: Dis
         let to = if disposition == Disposition::Leave { Stage::Discovered } else { Stage::Planned };
         move_to(app, db, life.id, Move { to, basis: Basis::Decided, who, reason, at: None }).await?;
     }
-    Ok(())
+    crate::decommission::follow(app, db, life.id, who).await
 }
 
 /// Links a job to what takes over its work: a job of the inventory if `typed` picks one out, or

@@ -62,6 +62,7 @@ pub async fn move_to(app: &App, db: &mut Db, job: Id, step: Move<'_>) -> Result<
     let dated = step.at.map(|at| format!(", as of {}", Time::from(at))).unwrap_or_default();
     let detail = format!("{from} → {to} ({basis}{dated})");
     Decision::new(who, "stage").on(job, &life.name).detail(detail).reason(reason).record(app, db).await?;
+    crate::decommission::follow(app, db, job, who).await?;
     Ok(true)
 }
 

@@ -1,6 +1,6 @@
 //! What an agent knows of the databases whose logs it reads.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use dimout_model::findings::Catalog;
@@ -10,6 +10,7 @@ use xxhash_rust::xxh3::xxh3_64;
 #[derive(Clone, Debug, Default)]
 pub struct Known {
     databases: BTreeMap<String, Arc<Names>>,
+    retiring: BTreeSet<String>,
 }
 
 /// Hashes of the last parts of names, which is all that is needed and small for any catalog.
@@ -28,6 +29,17 @@ impl Known {
             names.functions.extend((object.kind == "function").then(|| hash(&object.name)));
         }
         self.databases.insert(catalog.database.to_lowercase(), Arc::new(names));
+    }
+
+    /// The accounts whose failed sign-ins are wanted, even once they are dropped. True if that is news.
+    pub fn set_retiring<'a>(&mut self, accounts: impl Iterator<Item = &'a str>) -> bool {
+        std::mem::replace(&mut self.retiring, accounts.map(Into::into).collect()) != self.retiring
+    }
+
+    /// `consumer` begins with the account, up to a NUL.
+    pub(super) fn is_retiring(&self, consumer: &[u8]) -> bool {
+        let account = consumer.split(|byte| *byte == 0).next().and_then(|name| str::from_utf8(name).ok());
+        account.is_some_and(|account| self.retiring.contains(account))
     }
 
     /// A session with no database can only name tables with theirs.

@@ -35,6 +35,8 @@ pub enum Reason {
     Denied,
     Missing,
     SignIn,
+    /// A sign-in under a name that the server may not know, which may be a password typed in its place.
+    Stranger,
 }
 
 impl Reason {
@@ -42,7 +44,7 @@ impl Reason {
         match self {
             Self::Denied => "denied",
             Self::Missing => "missing",
-            Self::SignIn => "sign-in",
+            Self::SignIn | Self::Stranger => "sign-in",
         }
     }
 }

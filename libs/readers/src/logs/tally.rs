@@ -78,6 +78,8 @@ impl Tally {
                     self.sql(event, session, text, (&text[sql.clone()], *dialect), tables);
                 }
                 _ if !counts => {}
+                What::Touch { refused: Some(super::Reason::Stranger), .. }
+                    if !self.known.is_retiring(&text[event.consumer.clone()]) => {}
                 What::Touch { kind, dialect, name, write, refused } => {
                     let (name, names) = (&text[name.clone()], &mut self.ledger.names);
                     let (database, schema) = (&text[event.database.clone()], &text[event.schema.clone()]);

@@ -23,6 +23,15 @@ impl Follower<'_> {
         self.credential("inline", &self.scope.place.clone(), account, target, None);
     }
 
+    /// An account that a client is given, where nothing else has told of it.
+    pub(super) fn database_account(&mut self, account: Option<&str>, session: &Session) {
+        let (known, target) = (&self.found.declared.credentials, session.target());
+        let is_new = |account: &&str| !known.iter().any(|it| it.account == *account && !it.target.is_empty());
+        if let Some(account) = account.filter(|account| mask::is_name(account)).filter(is_new) {
+            self.credential("database", &self.scope.place.clone(), account, &target, None);
+        }
+    }
+
     pub(super) fn credential_variable(&mut self, name: &str, value: &str) {
         if mask::is_secret_name(name) && !value.is_empty() && !value.contains(UNKNOWN) {
             // `DB_PASSWORD` goes with `DB_USER`.

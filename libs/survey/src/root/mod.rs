@@ -4,6 +4,7 @@
 mod mounts;
 mod patience;
 mod permission;
+mod plain;
 mod search;
 mod walk;
 

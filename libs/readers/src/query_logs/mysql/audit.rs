@@ -118,6 +118,8 @@ impl Parser for Audit {
         } else if row.operation.ends_with(b"CONNECT") {
             if row.operation == b"FAILED_CONNECT" && row.error == ACCOUNT_IS_LOCKED {
                 out.endpoint(at, &who, b"mariadb", Some(crate::logs::Reason::SignIn));
+            } else if row.operation == b"FAILED_CONNECT" {
+                out.endpoint(at, &who, b"mariadb", Some(crate::logs::Reason::Stranger));
             }
             out.session_ended(who.session);
         } else {

@@ -149,6 +149,9 @@ impl Server {
             Level::Error if message.starts_with(b"role ") && message.ends_with(b" is not permitted to log in") => {
                 out.endpoint(at, &who, b"postgres", Some(Reason::SignIn));
             }
+            Level::Error if is_failed_sign_in(message, who.user) => {
+                out.endpoint(at, &who, b"postgres", Some(Reason::Stranger));
+            }
             Level::Error => *error = Error::of(message),
             Level::Context => error.iter_mut().for_each(|error| error.in_function = true),
             Level::Statement => {
@@ -179,6 +182,13 @@ impl Session {
             (self.connected[0], self.connected[1], self.connected[3]) = (user.into(), database.into(), program.into());
         }
     }
+}
+
+/// Both name the session's own user, unlike the error of a statement about some other role.
+fn is_failed_sign_in(message: &[u8], user: &[u8]) -> bool {
+    let named = message.strip_prefix(b"role \"").and_then(|rest| rest.strip_suffix(b"\" does not exist"));
+    let refused = || message.split_once_str(" authentication failed for user \"")?.1.strip_suffix(b"\"");
+    named.or_else(refused) == Some(user)
 }
 
 /// The user, database and program of a `connection authorized` message.

@@ -84,6 +84,8 @@ impl Follower<'_> {
             ("db", options.get("-d --dbname").or(options.operands.first().copied())),
         ];
         self.client_signs_in(Dialect::Postgres, &given, None);
+        let url = database.as_deref().and_then(mask::Url::parse);
+        self.database_account(url.map(|url| url.account).or(user.as_deref()), &session);
         if name == "psql" {
             self.statements(&session, &options.all("-c --command"), &options.all("-f --file"), input);
             self.files_of(Use::Write, &options.all("-o --output"));
@@ -119,6 +121,7 @@ impl Follower<'_> {
             ("db", database),
         ];
         self.client_signs_in(Dialect::Mysql, &given, defaults);
+        self.database_account(options.get("-u --user"), &session);
         if among("mysql mariadb", name) {
             self.statements(&session, &options.all("-e --execute"), &[], input);
         } else if !options.has("-B --databases") {

@@ -1,0 +1,131 @@
+//! Scheduler entries and shares, as the survey finds them, and the traces of those that it no longer does.
+
+use std::collections::{BTreeSet, HashMap};
+use std::path::Path;
+
+use dimout_proto::checks::{Answer, Probe};
+use dimout_rules::decommission::{State, WHOLE_FILE, commands};
+use dimout_survey::{Survey, Unread};
+
+use super::files;
+use super::looking::{Looking, Memory, Seen, said};
+
+/// What the checks need of a survey.
+#[derive(Default)]
+pub struct Scheduled {
+    /// By key: where it is defined, and whether it is enabled.
+    entries: HashMap<String, (String, bool)>,
+    /// The origins and lines that define something.
+    lines: BTreeSet<(String, u32)>,
+    /// Paths that could not be read, each with the reason.
+    unread: Vec<(String, String)>,
+    /// Origins that were read and not understood.
+    broken: BTreeSet<String>,
+    /// The code of the enabled jobs.
+    pub(super) code: BTreeSet<String>,
+    pub(super) shares: Vec<String>,
+}
+
+impl Scheduled {
+    pub fn of(survey: &Survey) -> Self {
+        let definitions = || survey.jobs().map(|(origin, job)| (origin.to_owned(), &job.definition));
+        let declared = definitions().filter(|(_, it)| it.enabled).filter_map(|(_, it)| it.declared.as_ref());
+        let broken = survey.tables.iter().filter(|table| table.jobs.is_empty() && !table.problems.is_empty());
+        let unread = survey.unread.problems.iter();
+        Self {
+            entries: definitions().map(|(origin, it)| (it.key.clone(), (origin, it.enabled))).collect(),
+            lines: definitions().map(|(origin, it)| (origin, it.line)).collect(),
+            unread: unread.filter_map(|it| Some((it.path.clone(), it.problems.first()?.message.clone()))).collect(),
+            broken: broken.map(|table| table.origin.clone()).collect(),
+            code: declared.flat_map(|declared| declared.code.clone()).collect(),
+            shares: survey.shares.iter().map(|share| share.path.clone()).collect(),
+        }
+    }
+
+    /// Fails if something that could not be read holds `path`, or is beneath it.
+    fn could_read(&self, path: &str) -> Result<(), String> {
+        let hides = |unread: &str| Path::new(path).starts_with(unread) || Path::new(unread).starts_with(path);
+        self.unread
+            .iter()
+            .find(|(unread, _)| hides(unread))
+            .map_or(Ok(()), |(unread, why)| Err(format!("{unread}: {why}")))
+    }
+}
+
+pub fn entry(looking: &Looking<'_>, probe: &Probe, memory: &mut Memory) -> Seen {
+    let scheduled = looking.scheduled;
+    if let Some((origin, enabled)) =
+        probe.keys.iter().filter_map(|key| scheduled.entries.get(key)).max_by_key(|it| it.1)
+    {
+        if probe.origins.first() == Some(origin) {
+            looking.remember(origin, memory);
+        }
+        return Ok(said(if *enabled { State::Present } else { State::Disabled }, format!("it is in {origin}")));
+    }
+    if probe.origins.is_empty() {
+        scheduled.could_read("/")?;
+    }
+    for origin in &probe.origins {
+        if matches!(looking.root.file(origin), Err(Unread::Irregular)) || is_link_to_nothing(looking, origin)? {
+            let masked = said(State::Disabled, format!("{origin} is masked"));
+            return Ok(Answer { command: commands::remove(&[origin]), ..masked });
+        }
+        scheduled.could_read(origin)?;
+        if let Some(answer) = trace(looking, probe, origin, memory)? {
+            return Ok(answer);
+        }
+    }
+    looking.gone(&probe.origins, memory)
+}
+
+fn is_link_to_nothing(looking: &Looking<'_>, path: &str) -> Result<bool, String> {
+    Ok(files::exists(looking, path)? && matches!(looking.root.look(path), Err(Unread::Missing)))
+}
+
+/// What is left of an entry in a form that no scheduler reads: a line behind a remark, or a copy of its file.
+fn trace(looking: &Looking<'_>, probe: &Probe, origin: &str, memory: &Memory) -> Result<Option<Answer>, String> {
+    let program = if probe.place.is_empty() { &probe.name } else { &probe.place };
+    let lines = |path: &str, text: &str| -> Vec<_> {
+        let is_another = |number| path == origin && looking.scheduled.lines.contains(&(path.to_owned(), number));
+        let is_entry = |line: &str| line.contains(program) && line.contains(['*', '@']);
+        let own = (1..).zip(text.lines()).filter(|(number, line)| is_entry(line) && !is_another(*number));
+        own.map(|(number, _)| (Some(number), program.as_str())).collect()
+    };
+    let text = looking.text(origin)?;
+    let copies = files::copies(looking, origin, memory.identity.filter(|_| text.is_none()))?;
+    for path in [origin].into_iter().chain(copies.iter().map(String::as_str)) {
+        let lines = lines(path, &looking.text(path)?.unwrap_or_default());
+        if let Some((Some(number), _)) = lines.first() {
+            let cause = format!("it is still written at {path}:{number}");
+            return Ok(Some(Answer { command: commands::delete_lines(path, &lines), ..said(State::Disabled, cause) }));
+        }
+    }
+    // Where the file is the entry, as with a timer or a script in cron.daily, a copy has no such line.
+    match (text, copies.first()) {
+        (Some(text), _) if looking.scheduled.broken.contains(origin) && text.contains(&probe.name) => {
+            Err(format!("{origin} still names it, and is not understood"))
+        }
+        (None, Some(copy)) if probe.mark == WHOLE_FILE => {
+            let renamed = said(State::Disabled, format!("it is still there as {copy}"));
+            Ok(Some(Answer { command: commands::remove(&[copy]), ..renamed }))
+        }
+        _ => Ok(None),
+    }
+}
+
+pub fn share(looking: &Looking<'_>, path: &str) -> Seen {
+    if looking.scheduled.shares.iter().any(|share| share == path) {
+        return Ok(said(State::Present, ""));
+    }
+    for settings in ["/etc/samba", "/etc/exports", "/etc/exports.d"] {
+        looking.scheduled.could_read(settings)?;
+    }
+    for file in ["/etc/samba/smb.conf", "/etc/exports"] {
+        let names_it =
+            |line: &str| line.split([' ', '\t', '=', '"', '#', ';']).any(|word| word.trim_end_matches('/') == path);
+        if let Some(at) = looking.text(file)?.unwrap_or_default().lines().position(names_it) {
+            return Ok(said(State::Disabled, format!("it is still written at {file}:{}", at + 1)));
+        }
+    }
+    Ok(said(State::Gone, ""))
+}

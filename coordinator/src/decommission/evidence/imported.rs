@@ -1,0 +1,103 @@
+//! What catalog exports and scan bundles say of the things that no agent looks for.
+
+use dimout_model::{Millis, Result};
+use dimout_proto::values::Time;
+use dimout_rules::decommission::{State, What, Word};
+use foldhash::{HashMap, HashSet};
+
+use super::{job_of, unknown, word};
+use crate::decommission::item::Item;
+use crate::store::{Db, Id, Pick, sql};
+
+#[derive(Default)]
+pub struct Imported {
+    /// By host and database, in lower case: when its catalog was taken.
+    catalogs: HashMap<(Id, String), Millis>,
+    /// By the same, then by name in lower case: whether it can sign in.
+    accounts: HashMap<(Id, String), HashMap<String, bool>>,
+    tables: HashSet<(Id, String, String)>,
+    /// When each job lost its last definition.
+    gone: HashMap<Id, Millis>,
+    unread: Vec<(Id, String)>,
+}
+
+impl Imported {
+    pub async fn load(db: &mut Db, items: &[Item]) -> Result<Self> {
+        let is_answered =
+            |item: &&Item| item.inspected.is_none() && item.answer.as_ref().is_some_and(|it| it.state != "unknown");
+        let items: Vec<_> = items.iter().filter(|item| !is_answered(item)).collect();
+        let hosts = |what: &[What]| {
+            items.iter().filter(|item| what.contains(&item.what())).map(|item| Id(item.host)).collect::<Pick>()
+        };
+        let mut imported = Self::default();
+        let in_databases = hosts(&[What::DatabaseAccount, What::Table, What::Database, What::Entry]).on("host_id");
+        for (host, database, at) in
+            sql!(format!("SELECT host_id, lower(db), at FROM catalogs WHERE {in_databases}")).all(db).await?
+        {
+            imported.catalogs.insert((host, database), at);
+        }
+        let query = format!(
+            "SELECT host_id, lower(db), lower(name), can_sign_in FROM accounts WHERE {}",
+            hosts(&[What::DatabaseAccount]).on("host_id")
+        );
+        for (host, database, name, can_sign_in) in sql!(query).all::<(Id, String, String, i64)>(db).await? {
+            imported.accounts.entry((host, database)).or_default().insert(name, can_sign_in == 1);
+        }
+        let query = format!(
+            "SELECT o.host_id, lower(o.db), d.name FROM catalog_objects o JOIN names n ON n.id = o.name_id
+             JOIN datasets d ON d.id = n.dataset_id WHERE {}",
+            hosts(&[What::Table]).on("o.host_id")
+        );
+        imported.tables = sql!(query).all(db).await?.into_iter().collect();
+        let jobs: Pick = items.iter().filter_map(|item| job_of(item)).collect();
+        imported.gone = sql!(format!("SELECT id, gone FROM jobs WHERE gone IS NOT NULL AND {}", jobs.on("id")))
+            .all(db)
+            .await?
+            .into_iter()
+            .collect();
+        let query =
+            format!("SELECT host_id, path FROM problems WHERE line = 0 AND {}", hosts(&[What::Entry]).on("host_id"));
+        imported.unread = sql!(query).all(db).await?;
+        Ok(imported)
+    }
+
+    pub fn word(&self, item: &Item) -> Option<Word> {
+        let (host, name) = (Id(item.host), item.probe.name.to_lowercase());
+        if item.probe.database.is_empty() {
+            let at = *self.gone.get(&job_of(item)?).filter(|at| **at >= item.added && !item.forgotten)?;
+            let hides = |path: &str| item.probe.origins.iter().any(|origin| origin.starts_with(path));
+            return Some(match self.unread.iter().find(|(other, path)| *other == host && hides(path)) {
+                Some((_, path)) => unknown(format!("the import could not read {path}")),
+                None => word(State::Gone, format!("an import of {} no longer has it", Time::from(at)), "import", at),
+            });
+        }
+        let key = (host, item.probe.database.to_lowercase());
+        let at = *self.catalogs.get(&key)?;
+        let is_it = |(other, database, table): &(Id, String, String)| {
+            (other, database) == (&key.0, &key.1) && table.ends_with(&format!(".{name}"))
+        };
+        let state = match item.what() {
+            What::DatabaseAccount => match self.accounts.get(&key).map(|accounts| accounts.get(&name)) {
+                None => return Some(unknown("its catalog export lists no accounts")),
+                Some(None) => State::Gone,
+                Some(Some(true)) => State::Present,
+                Some(Some(false)) => State::Disabled,
+            },
+            What::Table
+                if self.tables.contains(&(host, key.1.clone(), name.clone())) || self.tables.iter().any(is_it) =>
+            {
+                State::Present
+            }
+            What::Table => State::Gone,
+            What::Entry if !item.forgotten => State::Gone,
+            What::Database => State::Present,
+            _ => return None,
+        };
+        Some(match state {
+            State::Gone if at < item.added => {
+                unknown(format!("its catalog is of {}, before it was listed", Time::from(at)))
+            }
+            _ => word(state, format!("by the catalog of {}", Time::from(at)), "catalog export", at),
+        })
+    }
+}

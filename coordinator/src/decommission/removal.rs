@@ -1,0 +1,62 @@
+//! The commands that follow from the inventory alone. An agent that sees a thing gives a better one.
+
+use dimout_model::command::{among, file_name};
+use dimout_rules::decommission::What;
+use dimout_rules::decommission::commands::{self, Server, word};
+
+use super::item::Item;
+use crate::inventory::jobs::{Defined, Job};
+
+/// Empty where a scheduler has no command that dimout knows.
+pub fn entries(job: &Job) -> String {
+    let of_origin = |entries: &[&Defined]| {
+        let (origin, first) = (&entries.first()?.origin, &entries.first()?.definition);
+        match first.scheduler.as_str() {
+            _ if !origin.starts_with('/') => None,
+            "cron" | "anacron" if first.line > 0 => {
+                let lines: Vec<_> =
+                    entries.iter().map(|one| (Some(one.definition.line), &*one.definition.name)).collect();
+                Some(commands::delete_lines(origin, &lines))
+            }
+            "systemd" if origin.ends_with(".timer") && origin.contains("/system/") => Some(format!(
+                "systemctl disable --now -- {}; {} && systemctl daemon-reload",
+                word(file_name(origin)),
+                commands::remove(&[origin])
+            )),
+            scheduler if among("cron anacron at", scheduler) => Some(commands::remove(&[origin])),
+            _ => None,
+        }
+    };
+    let mut entries: Vec<_> = job.definitions.iter().collect();
+    entries.sort_by_key(|one| &one.origin);
+    entries.chunk_by(|one, next| one.origin == next.origin).filter_map(of_origin).collect::<Vec<_>>().join(" && ")
+}
+
+pub fn of(item: &Item) -> Option<String> {
+    let (name, place) = (&item.probe.name, &item.probe.place);
+    let seen = item.answer.as_ref().filter(|answer| answer.state != "unknown" && item.probe.action.is_empty());
+    match (item.what(), seen) {
+        (What::Entry, _) if !item.command.is_empty() => Some(item.command.clone()),
+        (What::Host, _) => Some(format!("dimout hosts retire {}", word(name))),
+        (What::Agent, _) => Some(format!("dimout hosts revoke {}", word(&item.host_name))),
+        (What::Storage, _) => commands::remove_stored(name),
+        (_, Some(answer)) => crate::known(answer.command.clone()),
+        (What::Share, _) => None,
+        (what, _) if what.is_a_path() && place.starts_with('/') && !place.contains(['{', '\\']) => {
+            Some(commands::remove(&[place]))
+        }
+        (What::SystemAccount, _) if !name.contains('\\') => Some(format!("userdel -- {}", word(name))),
+        (What::DatabaseAccount, _) => Some(Server::Other.run("", &format!("DROP USER {}", identifier(name)))),
+        (What::Table, _) => {
+            let parts: Vec<_> = name.split('.').map(identifier).collect();
+            Some(Server::Other.run("", &format!("DROP TABLE {}", parts.join("."))))
+        }
+        _ => None,
+    }
+}
+
+/// The inventory has lost a table's letter case, so a name is quoted only where it must be.
+fn identifier(name: &str) -> String {
+    let is_plain = name.starts_with(char::is_alphabetic) && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    if is_plain { name.to_owned() } else { Server::Other.name(name) }
+}

@@ -1,0 +1,39 @@
+//! Looks at single paths, for those who check whether a thing is still there.
+
+use std::path::PathBuf;
+
+use nix::sys::stat::SFlag;
+
+use super::{File, Root, Unread};
+
+pub struct Look {
+    pub is_folder: bool,
+    /// Its inode, size and time of change, all of which a rename keeps.
+    pub identity: [i64; 3],
+    /// With links resolved.
+    pub path: PathBuf,
+}
+
+impl Root {
+    pub fn file(&self, path: &str) -> Result<File, Unread> {
+        self.bytes(path.as_ref(), None).map(|(file, _)| file)
+    }
+
+    /// A file of any size.
+    pub fn opened(&self, path: &str) -> Result<std::fs::File, Unread> {
+        self.stream(path).map(|(file, _)| file)
+    }
+
+    /// The names in it, sorted.
+    pub fn folder(&self, path: &str) -> Result<Vec<String>, Unread> {
+        self.names(path)
+    }
+
+    #[allow(clippy::unnecessary_cast, reason = "the fields are narrower on some processors")]
+    pub fn look(&self, path: &str) -> Result<Look, Unread> {
+        self.at(path, None, |place, _| {
+            let identity = [place.stat.st_ino as i64, place.stat.st_size as i64, place.stat.st_mtime as i64];
+            Ok(Look { is_folder: place.is(SFlag::S_IFDIR), identity, path: place.path })
+        })
+    }
+}
