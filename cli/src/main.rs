@@ -1,6 +1,7 @@
 //! The `dimout` command.
 
 mod arguments;
+mod bundle;
 mod client;
 mod commands;
 mod comparing;

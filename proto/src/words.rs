@@ -60,3 +60,28 @@ impl crate::discovery::Affected {
         self.job_kind.as_deref().filter(|kind| !matches!(*kind, "cron" | "gui")).unwrap_or(&self.kind)
     }
 }
+
+impl crate::inventory::Scheduled {
+    /// Each label with its lines, but for those that have none.
+    pub fn facts(&self) -> Vec<(&'static str, Vec<String>)> {
+        let zone = self.zone.as_ref().map(|zone| format!(" ({zone})")).unwrap_or_default();
+        let missing = self.missing_calendars.iter().map(|name| format!("{name}, so its next runs are not known"));
+        let facts = [
+            ("Runs", self.schedule.iter().map(|words| format!("{words}{zone}")).collect()),
+            ("Missing calendar", missing.collect()),
+            ("Waits until", self.triggers.clone()),
+            ("Sets", self.sets.clone()),
+            ("Part of", self.group.iter().cloned().collect()),
+            ("Connections", self.connections.clone()),
+            ("Macros", self.macros.clone()),
+        ];
+        facts.into_iter().filter(|(_, lines)| !lines.is_empty()).collect()
+    }
+}
+
+impl crate::inventory::Job {
+    /// For a workbook.
+    pub fn rules_and_decisions(&self) -> Option<String> {
+        Some(format!("{} formulas, {} values typed over or among them", self.formulas?, self.typed_values?))
+    }
+}

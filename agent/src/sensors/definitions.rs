@@ -92,13 +92,14 @@ fn report(context: &Context, survey: &Survey, said: &mut BTreeMap<String, Findin
 fn publish(context: &Context, survey: &Survey) {
     let shares =
         |protocol| survey.shares.iter().filter(move |it| it.protocol == protocol).map(|it| PathBuf::from(&it.path));
-    let (index, clock) = (Index::of(survey), context.clock.clone());
+    let (index, clock) = (Arc::new(Index::of(survey)), context.clock.clone());
     let surveyed = Surveyed {
         definitions: survey.jobs().map(|(_, job)| job.definition.clone()).collect(),
         folders: shares(Protocol::Samba).chain(survey.folders.iter().cloned()).collect(),
         nfs_exports: shares(Protocol::Nfs).collect(),
         logs: survey.logs.iter().cloned().collect(),
         scheduled: crate::checks::Scheduled::of(survey),
+        index: index.clone(),
         job_of: Some(Box::new(move |user, arguments| index.job_of(user, arguments, clock.now()).map(str::to_owned))),
     };
     context.shared.surveyed.send_replace(Some(Arc::new(surveyed)));
@@ -146,7 +147,7 @@ impl Edits {
     }
 
     fn sight(&self) -> Sight {
-        let sees = "cron's jobs and their scripts, as they are edited".to_owned();
+        let sees = "the jobs of cron, systemd and at, and their scripts, as they are edited".to_owned();
         let mut sight = Sight { sensor: "definitions".to_owned(), sees, ..Sight::default() };
         if self.unwatched > 0 {
             sight.misses = format!("{} folders cannot be watched, so edits there are noticed late", self.unwatched);

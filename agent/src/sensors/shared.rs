@@ -57,6 +57,7 @@ pub struct Surveyed {
     /// Patterns for the logs of databases, shares and cron.
     pub logs: Vec<PathBuf>,
     pub scheduled: crate::checks::Scheduled,
+    pub index: Arc<dimout_survey::Index>,
     pub job_of: Option<Box<JobOf>>,
 }
 

@@ -11,7 +11,7 @@ mod desk;
 mod launch;
 mod output;
 mod perform;
-mod schedulers;
+pub(crate) mod schedulers;
 mod session;
 mod task;
 

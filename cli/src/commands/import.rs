@@ -1,7 +1,7 @@
-//! `dimout import`: adds old logs and exports to a coordinator.
+//! `dimout import`: adds old logs, exports and bundles to a coordinator.
 
 use std::hash::{BuildHasher, RandomState};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use dimout_model::findings::Findings;
 use dimout_model::{Failure, Result};
@@ -13,7 +13,7 @@ use serde::Serialize;
 
 use crate::output::{Answer, table};
 use crate::reading::{self, Reading};
-use crate::{Context, client};
+use crate::{Context, bundle, client};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -53,42 +53,56 @@ struct Problem {
 }
 
 pub fn run(Arguments { paths, host, reading }: Arguments, context: &Context) -> Result<Answer> {
-    let read_on = nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into_owned();
     // The coordinator keeps the paths, and does not know where this was run.
     let paths = paths.iter().map(std::path::absolute).collect::<Result<Vec<_>, _>>()?;
     let imported = client::block_on(async {
         let mut coordinator = ImportsClient::new(context.connect().await?);
         let (sender, mut found) = tokio::sync::mpsc::channel(1);
         let reader = std::thread::spawn(move || {
-            reading.read(&paths, Grain::Hourly, &mut |path, part| _ = sender.blocking_send((path.to_owned(), part)))
+            let (bundles, files): (Vec<_>, Vec<_>) = paths.into_iter().partition(|path| bundle::is_bundle(path));
+            for path in &bundles {
+                bundle::read(path, &mut |request, findings| _ = sender.blocking_send((request, Ok(findings))))?;
+            }
+            let read_on = bundle::this_machine();
+            let request = |path: &Path| AddRequest {
+                read_on: read_on.clone(),
+                path: path.display().to_string(),
+                ..AddRequest::default()
+            };
+            let outcome =
+                reading.read(&files, Grain::Hourly, &mut |path, part| _ = sender.blocking_send((request(path), part)));
+            if bundles.is_empty() { outcome } else { Ok(()) }
         });
         let (mut imported, run) = (Imported::default(), RandomState::new());
-        while let Some((path, part)) = found.recv().await {
+        while let Some((request, part)) = found.recv().await {
+            let path = request.path.clone();
             let mut findings = match part {
                 Ok(findings) => findings,
                 Err(failure) => {
-                    imported.add_problems(&reading::problem(&path, failure));
+                    imported.add_problems(&reading::problem(path.as_ref(), failure));
                     continue;
                 }
             };
             // Each file is a reader of its own, since it may be a copy of another.
-            findings.span.iter_mut().for_each(|span| span.reader = format!("{:016x}", run.hash_one(&path)));
+            findings
+                .span
+                .iter_mut()
+                .for_each(|span| span.reader = format!("{:016x}", run.hash_one((&path, &span.reader))));
             imported.add_problems(&findings);
-            let path = path.display().to_string();
             if imported.sources.last().is_none_or(|last| last.path != path) {
+                if host.is_none() && request.host.is_empty() && request.disk.is_some() {
+                    return Err(Failure::invalid(format!("the disk at {path} did not give its host's name"))
+                        .hint("add --host NAME"));
+                }
                 imported.sources.push(Source {
                     path: path.clone(),
-                    host: host.clone().unwrap_or_default(),
+                    host: host.clone().unwrap_or_else(|| request.host.clone()),
                     ..Source::default()
                 });
             }
             let source = imported.sources.last_mut().expect("it was just added");
-            let request = AddRequest {
-                host: source.host.clone(),
-                read_on: read_on.clone(),
-                path,
-                findings: findings.encode_to_vec(),
-            };
+            let disk = request.disk.is_some();
+            let request = AddRequest { host: source.host.clone(), findings: findings.encode_to_vec(), ..request };
             let added = coordinator.add(request).await.map_err(to_failure).map_err(|failure| match failure.hint {
                 None => failure.hint("run it again: what has been imported will not count twice"),
                 Some(_) => failure,
@@ -98,7 +112,7 @@ pub fn run(Arguments { paths, host, reading }: Arguments, context: &Context) -> 
             for part in findings.sources {
                 (source.statements, source.skipped) =
                     (source.statements + part.statements, source.skipped + part.skipped);
-                source.format = part.format;
+                source.format = if disk { "disk".to_owned() } else { part.format };
             }
         }
         reader.join().map_err(|_| Failure::internal("the reader crashed"))??;

@@ -1,4 +1,4 @@
-//! `dimout schedule`: when a cron expression fires next.
+//! `dimout schedule`: when a schedule fires next.
 
 use dimout_model::schedule::Schedule;
 use dimout_model::{Clock, Failure, Result, clock};
@@ -11,7 +11,7 @@ use crate::{Context, output::Answer};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// Five fields in quotes, such as '30 2 * * 1-5', or a nickname such as @daily
+    /// In quotes: cron's '30 2 * * 1-5', systemd's 'Mon..Fri 02:30', or any schedule that the inventory lists
     #[arg(value_name = "EXPR")]
     expression: String,
     /// An IANA time zone, such as Europe/Berlin [default: this machine's]
@@ -23,6 +23,9 @@ pub struct Arguments {
     /// How many firings to list
     #[arg(long, value_name = "N", default_value_t = 5, value_parser = clap::value_parser!(u32).range(..=1_000_000))]
     count: u32,
+    /// An export of AutoSys or Control-M calendars; may be repeated
+    #[arg(long, value_name = "FILE")]
+    calendars: Vec<std::path::PathBuf>,
 }
 
 #[derive(Serialize)]
@@ -32,14 +35,25 @@ struct Firings {
 }
 
 pub fn run(arguments: Arguments, context: &Context) -> Result<Answer> {
-    let schedule = Schedule::parse(&arguments.expression)?;
+    let mut calendars = Vec::new();
+    for path in &arguments.calendars {
+        dimout_readers::read_path(path, &Default::default(), &mut |findings| calendars.extend(findings.calendars))?;
+    }
+    let days = |name: &str| calendars.iter().rfind(|calendar| calendar.name == name).map(|calendar| &*calendar.days);
+    let written = Schedule::parse(&arguments.expression)?;
+    let schedule = written.clone().with_calendars(&days);
+    if let Some(name) = schedule.missing_calendars().first() {
+        return Err(
+            Failure::not_found(format!("the calendar {name} is missing")).hint("name its export with --calendars FILE")
+        );
+    }
     let zone = arguments.tz.as_deref().map_or_else(|| Ok(TimeZone::system()), zone)?;
     let now = || Ok(clock::timestamp(Clock::from_env().now()));
     let after = arguments.after.map_or_else(now, |text| time(&text, &zone))?;
     let next = schedule.firings(after, &zone).take(arguments.count as usize);
     let next = next.map(|at| at.display_with_offset(zone.to_offset(at)).to_string()).collect();
-    let never = matches!(schedule, Schedule::Cron(_)) && schedule.next_after(after, &zone).is_none();
-    let description = schedule.words() + if never { ", which never comes" } else { "" };
+    let never = schedule.is_foreseeable() && schedule.next_after(after, &zone).is_none();
+    let description = written.words() + if never { ", which never comes" } else { "" };
     context.print(&Firings { description, next }, |firings| {
         format!("Runs {}.\n{}", firings.description, firings.next.join("\n"))
     })

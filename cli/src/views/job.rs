@@ -1,7 +1,7 @@
 //! One job.
 
 use dimout_model::duration;
-use dimout_proto::inventory::{Alert, Dependency, Fact, Job, JobDetail};
+use dimout_proto::inventory::{Alert, Dependency, Fact, Job, JobDetail, Scheduled};
 
 use super::{or_dash, pairs, section};
 
@@ -19,6 +19,8 @@ pub fn text(detail: &JobDetail) -> String {
         ("defined at", detail.definitions.join("\n")),
         ("code", detail.code.as_ref().map_or_else(|| "could not be read".to_owned(), |code| code.names.join("\n"))),
         ("lines", job.lines.map(|lines| lines.to_string()).unwrap_or_default()),
+        ("workbook", job.rules_and_decisions().unwrap_or_default()),
+        ("may use more", job.incomplete.join("\n")),
         ("owner hints", hints.join("\n")),
     ]);
     let uses = (detail.dependencies.iter()).map(|tie| {
@@ -35,12 +37,25 @@ pub fn text(detail: &JobDetail) -> String {
         [one.kind.clone(), or_dash(&one.account), or_dash(&one.target), or_dash(&one.place), or_dash(&one.expires)]
     });
     format!("job {}{}\n{about}", job.name, state(&job))
+        + &detail.scheduled.iter().map(scheduled).collect::<String>()
         + &alerts(&detail.alerts)
         + &section("What it uses", ["use", "dataset", "kind", "known from", "last seen"], uses)
         + &section("Linked jobs", ["link", "job", "by way of"], links)
         + &section("Latest runs", ["started", "took", "exit status"], runs)
         + &section("Credentials", ["kind", "account", "for", "kept in", "expires"], credentials)
         + &facts(&detail.facts)
+}
+
+fn scheduled(one: &Scheduled) -> String {
+    let facts = one
+        .facts()
+        .into_iter()
+        .flat_map(|(label, lines)| lines.into_iter().map(move |line| [label.to_lowercase(), line]));
+    let steps = one.steps.iter().map(|step| {
+        ["step".to_owned(), format!("{} ({}{})", step.name, step.kind, if step.enabled { "" } else { ", disabled" })]
+    });
+    let title = format!("In {}{}", one.scheduler, if one.enabled { "" } else { " (disabled)" });
+    section(&title, ["defined at", &one.defined_at], facts.chain(steps))
 }
 
 pub fn alerts(alerts: &[Alert]) -> String {

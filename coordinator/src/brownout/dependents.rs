@@ -49,9 +49,7 @@ pub fn outputs(job: &Job) -> impl Iterator<Item = Id> {
 }
 
 pub fn schedules(job: &Job) -> Vec<(Schedule, TimeZone)> {
-    let zone = |own: &str| TimeZone::get(own).or_else(|_| TimeZone::get(&job.zone)).unwrap_or(TimeZone::UTC);
-    let definitions = job.definitions.iter().map(|one| &one.definition).filter(|one| one.enabled);
-    definitions.filter_map(|one| Some((Schedule::parse(&one.schedule).ok()?, zone(&one.zone)))).collect()
+    job.schedules().map(|(_, schedule, zone)| (schedule, zone)).collect()
 }
 
 impl Dependents {

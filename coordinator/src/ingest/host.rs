@@ -1,12 +1,14 @@
 //! What a host says of itself, and of the files that it has read or failed to read.
 
+use std::collections::BTreeMap;
+
 use dimout_model::Result;
 use dimout_model::findings::{Findings, HostFacts};
 
 use super::Origin;
 use crate::hosts::plain_address;
 use crate::inventory;
-use crate::store::{Db, insert_many, row, sql};
+use crate::store::{Db, delete_among, insert_many, row, sql, storable};
 
 /// An empty fact leaves the known one, since several sensors each know a part.
 pub async fn store_facts(db: &mut Db, origin: &Origin, facts: &HostFacts) -> Result<()> {
@@ -34,22 +36,19 @@ pub async fn store_facts(db: &mut Db, origin: &Origin, facts: &HostFacts) -> Res
 
 pub async fn store_reports(db: &mut Db, origin: &Origin, findings: &Findings) -> Result<()> {
     let host = origin.host;
+    let mut sources = BTreeMap::<_, (&str, u64, u64)>::new();
     for source in &findings.sources {
-        sql!(
-            "INSERT INTO sources VALUES ($1, $2, $3, $4, $5) ON CONFLICT (host_id, path) DO UPDATE SET format = excluded.format,
-             statements = sources.statements + excluded.statements, skipped = sources.skipped + excluded.skipped",
-            host,
-            &source.path,
-            &source.format,
-            source.statements,
-            source.skipped
-        )
-        .run(db)
-        .await?;
+        let sum = sources.entry(storable(&source.path)).or_default();
+        *sum = (&source.format, sum.1.saturating_add(source.statements), sum.2.saturating_add(source.skipped));
     }
-    for of_path in &findings.problems {
-        sql!("DELETE FROM problems WHERE host_id = $1 AND path = $2", host, &of_path.path).run(db).await?;
-    }
+    let add = "ON CONFLICT (host_id, path) DO UPDATE SET format = excluded.format,
+               statements = sources.statements + excluded.statements, skipped = sources.skipped + excluded.skipped";
+    let rows =
+        sources.into_iter().map(|(path, (format, statements, skipped))| row![host, path, format, statements, skipped]);
+    let rows = rows.collect();
+    insert_many(db, "sources", add, rows).await?;
+    let paths: Vec<_> = findings.problems.iter().map(|of_path| &*of_path.path).collect();
+    delete_among(db, "problems", host, "path", &paths).await?;
     let problems = findings.problems.iter().flat_map(|of_path| {
         of_path.problems.iter().map(|problem| row![host, &of_path.path, problem.line, &problem.message, &problem.hint])
     });

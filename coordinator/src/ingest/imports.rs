@@ -5,7 +5,7 @@ use dimout_model::{Failure, Result};
 use dimout_proto::imports::{AddRequest, Added, imports_server};
 use prost::Message;
 
-use super::{Origin, counted};
+use super::{Origin, bundles, counted};
 use crate::access::{Caller, Role};
 use crate::hosts::{self, Directory};
 use crate::store::{Db, Id, sql};
@@ -29,6 +29,10 @@ pub async fn add(app: &App, caller: &Caller, request: AddRequest) -> Result<Adde
     let mut db = app.store.write().await?;
     let name = host(&mut db, &request, &findings).await?;
     let host = hosts::ensure(&mut db, &name).await?;
+
+    if let Some(disk) = &request.disk {
+        bundles::take_in(&mut db, host, disk, &mut findings).await?;
+    }
 
     let count = |findings: &Findings| findings.sources.iter().fold(0_u64, |sum, it| sum.saturating_add(it.statements));
     let (brought, is_log) = (count(&findings), findings.span.is_some());

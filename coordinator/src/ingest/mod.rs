@@ -2,6 +2,8 @@
 
 mod accesses;
 mod batches;
+mod bundles;
+mod calendars;
 mod catalogs;
 mod counted;
 mod definitions;
@@ -45,9 +47,8 @@ pub async fn store(db: &mut Db, origin: &Origin, mut findings: Findings) -> Resu
     }
     let mut names = Names::of_host(db, origin).await?;
     catalogs::store(db, origin, &mut names, &mut findings).await?;
-    for definitions in &findings.definitions {
-        definitions::store(db, origin, &mut names, definitions).await?;
-    }
+    definitions::store(db, origin, &mut names, &findings.definitions).await?;
+    calendars::store(db, origin.host, &findings).await?;
     accesses::store(db, origin, &mut names, &findings).await?;
     runs::store(db, origin, &mut names, &findings).await?;
     stretches::store(db, origin, &names, &findings).await?;

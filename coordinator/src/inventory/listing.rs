@@ -15,6 +15,11 @@ use crate::{App, known};
 const PIECE: usize = 2000;
 /// Of each dataset in a listing that has a limit.
 const MOST_CONSUMERS: usize = 20;
+/// Those that readers have found, and calendars that are still missing.
+const PROBLEMS: &str = "(SELECT host_id, path, line, message, hint FROM problems UNION ALL
+    SELECT host_id, origin, line, who || ' needs the calendar ' || name || ', which is missing, so its days are not known',
+    'export the scheduler''s calendars, and scan or import them too' FROM calendar_uses u
+    WHERE NOT EXISTS (SELECT 1 FROM calendars c WHERE c.host_id = u.host_id AND c.name = u.name)) p";
 
 pub async fn list(app: &App, caller: &Caller, request: ListRequest) -> Result<Listing> {
     caller.operator(Role::Viewer)?;
@@ -71,7 +76,7 @@ async fn choose(app: &App, db: &mut Db, request: &ListRequest) -> Result<(Vec<Id
     }
     if wanted("problems") {
         (rest.sources, rest.problems) = (sources(db, &filter).await?, problems(db, &filter).await?);
-        let count = format!("SELECT COUNT(*) FROM problems WHERE {}", filter.on("path"));
+        let count = format!("SELECT COUNT(*) FROM {PROBLEMS} WHERE {}", filter.on("path"));
         totals.problems = sql!(count, &filter.pattern).one::<(i64,)>(db).await?.0.unsigned_abs();
     }
     Ok((jobs, datasets, Listing { totals: Some(totals), ..rest }))
@@ -186,7 +191,7 @@ async fn sources(db: &mut Db, filter: &Filter) -> Result<Vec<Source>> {
 
 async fn problems(db: &mut Db, filter: &Filter) -> Result<Vec<Problem>> {
     let query = format!(
-        "SELECT path, line, message, hint, h.name FROM problems JOIN hosts h ON h.id = host_id
+        "SELECT path, line, message, hint, h.name FROM {PROBLEMS} JOIN hosts h ON h.id = host_id
          WHERE {} ORDER BY h.name, path, line LIMIT $2 OFFSET $3",
         filter.on("path")
     );

@@ -39,6 +39,7 @@ async fn job(db: &mut Db, id: Id, now: Millis) -> Result<JobDetail> {
     let links = super::links::of_job(db, &job, &mut alerts).await?;
     Ok(JobDetail {
         links,
+        scheduled: job.scheduled(),
         job: Some(job.reply()),
         dependencies: job.ties.iter().map(|tie| job.dependency(tie)).collect(),
         definitions: job.definitions.iter().map(jobs::Defined::place).collect(),

@@ -103,8 +103,9 @@ fn schedules<'a>(entry: &'a Entry, zone: &TimeZone) -> Vec<(&'a str, Schedule, T
     let mut schedules: Vec<_> =
         entry.job.schedules().map(|(one, schedule, zone)| (one.definition.schedule.as_str(), schedule, zone)).collect();
     if schedules.is_empty() {
-        schedules
-            .extend(entry.fact("schedule").and_then(|text| Some((text, Schedule::parse(text).ok()?, zone.clone()))));
+        // To systemd "daily" is midnight, and to a person any time.
+        let stated = entry.fact("schedule").filter(|text| !text.trim().chars().all(char::is_alphabetic));
+        schedules.extend(stated.and_then(|text| Some((text, Schedule::parse(text).ok()?, zone.clone()))));
     }
     schedules
 }

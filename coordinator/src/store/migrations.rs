@@ -17,6 +17,7 @@ const MIGRATIONS: &[(i64, &str)] = &[
     (31, include_str!("../../migrations/031_rehearsals.sql")),
     (32, include_str!("../../migrations/032_cutover.sql")),
     (40, include_str!("../../migrations/040_decommission.sql")),
+    (50, include_str!("../../migrations/050_schedulers.sql")),
     (51, include_str!("../../migrations/051_links.sql")),
 ];
 

@@ -133,6 +133,29 @@ pub async fn insert_many<const N: usize>(db: &mut Db, into: &str, tail: &str, ro
     Ok(changed)
 }
 
+/// The statement `start WHERE host_id = … AND column IN (…) tail`, once for each few hundred of `texts`.
+pub fn among(db: &Db, start: &str, host: Id, column: &str, texts: &[&str], tail: &str) -> Vec<Sql> {
+    let is_sqlite = db.backend_name() == "SQLite";
+    let statement = |texts: &[&str]| {
+        // Filled up to one of a few sizes, so that the prepared statements are used again.
+        let size = [1, 16, 256].into_iter().find(|size| *size >= texts.len()).unwrap_or(texts.len());
+        let places: Vec<_> =
+            (1..=size + 1).map(|at| if is_sqlite { "?".to_owned() } else { format!("${at}") }).collect();
+        let values = [host.into()].into_iter().chain(texts.iter().cycle().take(size).map(|text| Value::from(*text)));
+        let text = format!("{start} WHERE host_id = {} AND {column} IN ({}) {tail}", places[0], places[1..].join(", "));
+        Sql::new(text, values.collect())
+    };
+    texts.chunks(256).map(statement).collect()
+}
+
+/// Deletes a host's rows whose `column` is one of `texts`.
+pub async fn delete_among(db: &mut Db, table: &str, host: Id, column: &str, texts: &[&str]) -> Result<()> {
+    for statement in among(db, &format!("DELETE FROM {table}"), host, column, texts, "") {
+        statement.run(db).await?;
+    }
+    Ok(())
+}
+
 /// Which rows a loader is to load.
 #[derive(Clone, Debug)]
 pub enum Pick {

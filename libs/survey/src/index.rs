@@ -19,6 +19,8 @@ pub struct Index {
     texts: HashMap<UserAnd, Vec<Entry>>,
     /// By user and the file name of a program that the shell may replace itself with.
     programs: HashMap<UserAnd, Vec<(Vec<String>, Entry)>>,
+    /// The commands that timers start.
+    timed: Vec<Vec<String>>,
 }
 
 #[derive(Clone)]
@@ -38,7 +40,12 @@ impl Index {
                 TimeZone::get(if of.zone.is_empty() { &survey.host.zone } else { &of.zone }).unwrap_or(TimeZone::UTC);
             let entry =
                 Entry { key: of.key.clone(), enabled: of.enabled, schedule: Schedule::parse(&of.schedule).ok(), zone };
-            for words in replacements(&job.text) {
+            let mut commands = replacements(&job.text);
+            if of.scheduler == "systemd" {
+                commands = command::simple_commands(&job.text).into_iter().filter(|words| *words != ["true"]).collect();
+                index.timed.extend(commands.iter().filter(|_| !of.housekeeping).cloned());
+            }
+            for words in commands {
                 let program = (of.user.clone(), file_name(&words[0]).to_owned());
                 index.programs.entry(program).or_default().push((words, entry.clone()));
             }
@@ -47,7 +54,14 @@ impl Index {
         index
     }
 
-    /// The key for a process that cron or run-parts started at `now`. Its arguments are
+    /// Whether a timer starts a process with these arguments.
+    pub fn is_timed(&self, arguments: &[String]) -> bool {
+        let is_it =
+            |words: &[String], from: &[String]| file_name(&words[0]) == file_name(&from[0]) && fits(words, from);
+        (0..arguments.len().min(3)).any(|start| self.timed.iter().any(|words| is_it(words, &arguments[start..])))
+    }
+
+    /// The key for a process that cron, run-parts or systemd started at `now`. Its arguments are
     /// `[shell, "-c", text]`, or a command's own, perhaps after the interpreter on its `#!` line.
     pub fn job_of(&self, user: &str, arguments: &[String], now: Millis) -> Option<&str> {
         let mut entries: Vec<&Entry> = match arguments {

@@ -37,9 +37,15 @@ pub fn plan(context: &Context, Job { key, origin }: &Job) -> Result<Plan> {
     let job =
         job.ok_or_else(|| Failure::not_found("the host's agent knows no such job").hint("try again in a minute"))?;
     allow::require("pause", &allow::of(config)?.pause, &job.name)?;
+    if job.enabled && matches!(&*job.scheduler, "systemd" | "at") {
+        return super::switch::plan(config, &Job { key: key.clone(), origin: origin.clone() });
+    }
     if job.scheduler != "cron" || job.line == 0 {
-        return Err(Failure::refused(format!("{} is not a line in a crontab", job.name))
-            .hint("pause it with a pair of the host's own actions: --begin and --undo"));
+        return Err(Failure::refused(format!(
+            "{} is not a line in a crontab, an enabled timer or a job of at",
+            job.name
+        ))
+        .hint("pause it with a pair of the host's own actions: --begin and --undo"));
     }
     if !job.enabled {
         return Err(Failure::refused(format!("{} is not enabled", job.name)));

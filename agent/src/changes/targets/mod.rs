@@ -12,6 +12,7 @@ pub mod opener;
 mod postgres;
 pub mod rename;
 mod server;
+mod switch;
 
 use std::path::{Path, PathBuf};
 
@@ -48,6 +49,7 @@ pub enum Change {
     Deny(deny::Deny),
     Rename(rename::Rename),
     Pause(crontab::Pause),
+    Switch(steps::schedulers::Switch),
     Revoke(grants::Revoke),
     Postgres(postgres::Alter),
     Mariadb(mariadb::Alter),
@@ -61,6 +63,7 @@ impl Change {
             Self::Deny(change) => change,
             Self::Rename(change) => change,
             Self::Pause(change) => change,
+            Self::Switch(change) => change,
             Self::Revoke(change) => change,
             Self::Postgres(change) => change,
             Self::Mariadb(change) => change,
@@ -123,7 +126,8 @@ impl Plan {
             (_, Some(("account" | "job" | "action", _)) | None) => None,
             (_, Some((_, table))) => Some(Scope::tables("", table)),
         };
-        let is_blind = refusals_missed || self.witness.is_empty() && !matches!(self.change, Change::Pause(_));
+        let is_blind =
+            refusals_missed || self.witness.is_empty() && !matches!(self.change, Change::Pause(_) | Change::Switch(_));
         self.touches.iter().filter(|_| is_blind).filter_map(scope).collect()
     }
 

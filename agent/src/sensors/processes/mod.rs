@@ -30,7 +30,8 @@ pub struct Actor {
     pub launch: Option<Arc<Launch>>,
 }
 
-/// A process that cron, or a step of a runbook, started. Which job it is gets worked out later, off the listener's thread.
+/// A process that cron, a timer or a step of a runbook started. Which job it is gets worked out later,
+/// off the listener's thread.
 pub struct Launch {
     pub pid: u32,
     pub started: Millis,
@@ -121,7 +122,10 @@ pub fn run(context: &Context) -> Result<()> {
     }
     while !context.stopping() {
         os::wait_for_any(socket.as_ref().map(AsFd::as_fd), Duration::from_millis(500));
-        table(context).catch_up();
+        let surveyed = context.shared.surveyed.borrow().clone();
+        let mut table = table(context);
+        table.surveyed = surveyed;
+        table.catch_up();
     }
     Ok(())
 }

@@ -14,8 +14,11 @@ use super::{Actor, Launch};
 use crate::os::connector::{self, Connector, ProcessEvent};
 use crate::os::connects::Connects;
 use crate::os::{proc, sockets};
+use crate::sensors::shared::Surveyed;
 
 const SCHEDULERS: [&str; 3] = ["cron", "crond", "anacron"];
+/// From version 255 on, the second stands between systemd and each command.
+const SYSTEMD: [&str; 2] = ["systemd", "systemd-executor"];
 /// Programs that act for another machine, in a process of their own for each client.
 const FILE_SERVERS: [&str; 7] = ["smbd", "sshd", "sshd-session", "sftp-server", "vsftpd", "proftpd", "pure-ftpd"];
 const OWN_PROGRAMS: [&str; 2] = ["dimout", "dimout-agent"];
@@ -40,6 +43,8 @@ pub struct Table {
     /// With an inherited connector, only processes of this mount namespace are the host's.
     namespace: Option<PathBuf>,
     pub connects: Connects,
+    /// Tells the processes of timers from all else that systemd starts.
+    pub surveyed: Option<Arc<Surveyed>>,
     /// Those that nobody has taken yet.
     pub launches: Vec<Arc<Launch>>,
     clock: Clock,
@@ -53,6 +58,7 @@ impl Table {
             connector: Connector::open(),
             namespace: proc::mount_namespace(std::process::id()).filter(|_| connector::is_inherited()),
             connects: Connects::new(),
+            surveyed: None,
             launches: Vec::new(),
             clock,
             swept: Instant::now(),
@@ -156,7 +162,9 @@ impl Table {
         let is_new_scheduler = !process.followed && SCHEDULERS.contains(&&*process.actor.program);
         let (was_own, is_own) = (OWN_PROGRAMS.contains(&&*before), OWN_PROGRAMS.contains(&&*process.actor.program));
         let is_step = was_own && !is_own && proc::has_variable(pid, crate::steps::JOB_VARIABLE) != Some(false);
-        if starts_jobs(&before) || missed || is_step {
+        let is_timed = |surveyed: &Arc<Surveyed>| surveyed.index.is_timed(&proc::arguments(pid));
+        let is_timers = SYSTEMD.contains(&&*before) && self.surveyed.as_ref().is_some_and(is_timed);
+        if starts_jobs(&before) || missed || is_step || is_timers {
             self.launch(pid, 0, is_step);
         }
         if is_new_scheduler || was_own && is_own && proc::arguments(pid).iter().any(|word| word == "guard") {

@@ -1,7 +1,9 @@
 //! All that depends on a job's scheduler: how the job is paused and resumed, and how it is run.
 //! A scheduler is a file here, and an arm of each `match`.
 
+mod at;
 mod cron;
+mod systemd;
 
 use std::path::Path;
 
@@ -12,6 +14,9 @@ use serde::{Deserialize, Serialize};
 
 use super::launch::{Launch, User};
 use crate::config::Config;
+
+/// The tag under which a brownout keeps things aside.
+pub const BROWNOUT: &str = "paused";
 
 /// A job that is to be paused or resumed. It is journalled, so it holds no secret.
 #[derive(Clone, Serialize, Deserialize)]
@@ -25,12 +30,16 @@ pub struct Switch {
 #[serde(rename_all = "kebab-case")]
 enum Means {
     Cron(cron::Line),
+    Systemd(systemd::Timer),
+    At(at::Queued),
 }
 
 pub fn switch(config: &Config, job: &Present, on: bool) -> Result<Switch> {
     let definition = &job.job.definition;
     let means = match &*definition.scheduler {
         "cron" if definition.line > 0 => Means::Cron(cron::Line::of(config, job, on)?),
+        "systemd" => Means::Systemd(systemd::Timer::of(config, job, on)?),
+        "at" => Means::At(at::Queued::of(config, job, on)?),
         _ => return Err(not_built_in(job, "paused or resumed")),
     };
     Ok(Switch { job: definition.name.clone(), on, means })
@@ -40,6 +49,8 @@ pub fn switch(config: &Config, job: &Present, on: bool) -> Result<Switch> {
 pub fn launch(config: &Config, job: &Present) -> Result<Launch> {
     match &*job.job.definition.scheduler {
         "cron" | "anacron" => Ok(cron::launch(config, job, runner(config, job)?)),
+        "systemd" => systemd::launch(config, job, runner(config, job)?),
+        "at" => Ok(at::launch(job, runner(config, job)?)),
         _ => Err(not_built_in(job, "run")),
     }
 }
@@ -50,12 +61,16 @@ impl Switch {
     pub fn settle(&mut self, tag: Option<String>) -> Result<bool> {
         match &mut self.means {
             Means::Cron(line) => line.settle(self.on, tag),
+            Means::Systemd(timer) => timer.settle(tag),
+            Means::At(queued) => queued.settle(),
         }
     }
 
     pub fn apply(&self) -> Result<()> {
         match &self.means {
             Means::Cron(line) => line.apply(),
+            Means::Systemd(timer) => timer.apply(),
+            Means::At(queued) => queued.apply(),
         }
     }
 
@@ -63,6 +78,8 @@ impl Switch {
     pub fn undo(&self) -> Result<()> {
         match &self.means {
             Means::Cron(line) => line.undo(),
+            Means::Systemd(timer) => timer.undo(),
+            Means::At(queued) => queued.undo(),
         }
     }
 
@@ -70,12 +87,16 @@ impl Switch {
     pub fn forget(&self) {
         match &self.means {
             Means::Cron(line) => line.forget(),
+            Means::Systemd(timer) => timer.forget(),
+            Means::At(_) => {}
         }
     }
 
     pub fn by_hand(&self) -> String {
         let place = match &self.means {
             Means::Cron(line) => line.place(),
+            Means::Systemd(timer) => return timer.by_hand(),
+            Means::At(queued) => return queued.by_hand(),
         };
         format!("# {} {} in {place}", if self.on { "pause" } else { "resume" }, self.job)
     }

@@ -3,6 +3,7 @@
 pub mod runs;
 
 mod documented;
+mod scheduling;
 mod ties;
 
 pub use ties::{Tie, Use, using};
@@ -37,6 +38,7 @@ pub struct Job {
     pub facts: BTreeMap<String, String>,
     /// Enabled ones first.
     pub definitions: Vec<Defined>,
+    pub calendars: scheduling::Calendars,
     pub ties: Vec<Tie>,
     /// A sensor that names processes has seen it run or use something.
     pub observed: bool,
@@ -105,6 +107,7 @@ pub async fn load_definitions(db: &mut Db, pick: &Pick) -> Result<Vec<Job>> {
         })
         .collect();
     jobs.sort_unstable_by(|a, b| (&a.name, a.id).cmp(&(&b.name, b.id)));
+    scheduling::load_calendars(db, &mut jobs).await?;
     Ok(jobs)
 }
 
@@ -118,7 +121,7 @@ impl Job {
     pub fn schedules(&self) -> impl Iterator<Item = (&Defined, Schedule, TimeZone)> {
         self.definitions.iter().filter(|one| one.definition.enabled).filter_map(|one| {
             let zone = [&one.definition.zone, &self.zone].into_iter().find_map(|name| TimeZone::get(name).ok());
-            Some((one, Schedule::parse(&one.definition.schedule).ok()?, zone.unwrap_or(TimeZone::UTC)))
+            Some((one, self.schedule_of(one)?, zone.unwrap_or(TimeZone::UTC)))
         })
     }
 
@@ -192,7 +195,8 @@ impl Job {
             name: self.name.clone(),
             kind: self.kind.clone(),
             scheduler: field(|definition| &definition.scheduler),
-            host: self.host_name.clone(),
+            host: field(|definition| &definition.machine).or_else(|| self.host_name.clone()),
+            triggers: self.triggers(),
             user: known(self.user.clone()),
             schedule: field(|definition| &definition.schedule),
             command: field(|definition| &definition.command),

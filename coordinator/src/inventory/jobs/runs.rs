@@ -93,11 +93,11 @@ impl Runs {
 
     pub fn alerts(&self, job: &Job, now: Millis) -> Vec<Alert> {
         let faults = runs::faults(self.of(job.id), &self.due(job, now), now).into_iter();
-        faults.map(|fault| alert(job, fault.kind, Some(fault.at), fault.message)).collect()
+        faults.map(|fault| alert(job, fault.kind, Some(fault.at), fault.message)).chain(job.installed_twice()).collect()
     }
 
     fn due(&self, job: &Job, now: Millis) -> Vec<Millis> {
-        // Only cron's runs are seen; and before the oldest run kept, there may have been others.
+        // Only cron's runs are sure to be seen, and on time; and before the oldest run kept, there may have been others.
         let Some(since) =
             job.schedules().filter(|(one, ..)| one.definition.scheduler == "cron").map(|(one, ..)| one.since).max()
         else {
@@ -106,7 +106,12 @@ impl Runs {
         let runs = self.of(job.id);
         let oldest = if runs.len() == RUNS_KEPT { runs[0].started } else { 0 };
         // cron may take a minute to notice a new entry.
-        let mut due = job.firings((since + 60 * SECOND).max(oldest).max(now - MISSED_WITHIN), MOST_FIRINGS_CHECKED);
+        let after = timestamp((since + 60 * SECOND).max(oldest).max(now - MISSED_WITHIN));
+        let mut due = Vec::new();
+        for (_, schedule, zone) in job.schedules().filter(|(one, ..)| one.definition.scheduler == "cron") {
+            due.extend(schedule.firings(after, &zone).take(MOST_FIRINGS_CHECKED).map(|at| at.as_millisecond()));
+        }
+        due.sort_unstable();
         let watched = self.watched.get(&job.host).map_or(&[][..], Vec::as_slice);
         due.retain(|&at| watched.iter().any(|span| span.holds(Span { from: at, to: at + LATE })));
         due
@@ -189,7 +194,7 @@ fn margin_in_words(margin: Margin) -> String {
     }
 }
 
-fn alert(job: &Job, kind: &str, at: Option<Millis>, message: String) -> Alert {
+pub(super) fn alert(job: &Job, kind: &str, at: Option<Millis>, message: String) -> Alert {
     Alert {
         job: job.name.clone(),
         job_id: job.id.to_string(),

@@ -45,7 +45,10 @@ pub async fn page(visit: Visit, Path(id): Path<String>) -> Page {
                 h2 { "Alerts" }
                 @for alert in &detail.alerts { p { (parts::badge(&alert.kind)) " " (parts::time(alert.at)) " " (alert.message) } }
             }
+            (super::scheduling::sections(&detail))
             h2 { "What it uses" }
+            @if let Some(counts) = job.rules_and_decisions() { p { "It has " (counts) "." } }
+            @for why in &job.incomplete { p.quiet { "There may be more: " (why) "." } }
             (parts::table(&["Use", "Dataset", "Kind", "Known from", "Last seen"], uses, "Its code names nothing, and it has not been seen to use anything."))
             (super::links::section(&detail.links))
             (runs(&detail))

@@ -5,6 +5,7 @@ mod facts;
 mod job;
 mod links;
 mod lists;
+mod scheduling;
 
 pub use lists::dataset_table;
 

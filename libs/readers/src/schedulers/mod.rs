@@ -39,6 +39,8 @@ pub struct Job {
     pub variables: Arc<BTreeMap<String, String>>,
     /// What it does before `text`, or in its place.
     pub actions: Vec<Action>,
+    /// Its scheduler gives it rights, limits or files that a plain run of `text` would not have.
+    pub is_confined: bool,
 }
 
 impl Job {

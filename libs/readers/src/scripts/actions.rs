@@ -7,6 +7,7 @@ use super::code::Language;
 use super::found::Use;
 use super::sql::Session;
 use super::{Follower, Stream, UNKNOWN};
+use crate::schedulers::systemd::environment;
 
 /// In each text, `{date}` and `{name}` may stand for what is known only at run time.
 #[derive(Clone)]
@@ -15,6 +16,11 @@ pub enum Action {
     Enter(String),
     /// A variable from here on.
     Set(String, String),
+    /// A file of variables.
+    Settings {
+        path: String,
+        optional: bool,
+    },
     /// Its variables and folder last.
     Shell(String),
     Batch(String),
@@ -46,6 +52,13 @@ impl Follower<'_> {
                 Action::Enter(folder) => self.scope.folder = self.path(folder).unwrap_or_else(|| UNKNOWN.to_owned()),
                 Action::Set(name, value) => self.assign(name, value),
                 Action::Shell(text) => _ = self.shell(text, &Stream::Unknown),
+                Action::Settings { path, optional: true } if !self.files.exists(path) => {}
+                Action::Settings { path, .. } => {
+                    let text = self.source(path).unwrap_or_default();
+                    self.within(path.clone(), |this, _| {
+                        environment(&text).for_each(|(name, value)| this.assign(&name, &value))
+                    });
+                }
                 Action::Batch(text) => self.batch(text),
                 Action::PowerShell(text) => self.apart(|this| this.code(Language::PowerShell, text)),
                 Action::Sql(session, text) => self.sql(session, text),

@@ -9,7 +9,7 @@ use dimout_model::command::{self, among, file_name};
 use dimout_model::findings::trigger::On;
 use dimout_model::schedule::{self, Schedule};
 use dimout_model::{Failure, Millis, Result, duration, mask};
-pub use unit::{Name, Unit};
+pub use unit::{Name, Unit, environment};
 
 use super::formats::beside;
 use super::{Format, Job, Table, housekeeping};
@@ -18,6 +18,11 @@ use crate::scripts::{Action, Files};
 pub static FORMAT: Format = Format { recognise, read };
 
 const TIMES: &str = "OnCalendar OnActiveSec OnBootSec OnStartupSec OnUnitActiveSec OnUnitInactiveSec";
+
+/// Settings that change what a command can reach, or whether it runs.
+const CONFINING: &str = "DynamicUser Group SupplementaryGroups RootDirectory RootImage BindPaths BindReadOnlyPaths \
+    LoadCredential LoadCredentialEncrypted SetCredential RuntimeDirectory StateDirectory PAMName UMask PrivateNetwork \
+    ProtectSystem ReadOnlyPaths InaccessiblePaths ExecCondition";
 
 /// Finds a unit by its name.
 type Loader<'a> = &'a dyn Fn(&str) -> Option<Unit>;
@@ -116,20 +121,20 @@ fn commands(job: &mut Job, service: &Unit, expand: &dyn Fn(&str) -> String) {
     let folder = folder.trim_start_matches('-');
     job.actions.extend((folder != "~").then(|| Action::Enter(folder.to_owned())));
     for file in values("EnvironmentFile") {
-        let path = shell_words::quote(file.trim_start_matches('-'));
-        let guard = if file.starts_with('-') { format!("[ -x {path} ] && ") } else { String::new() };
-        job.actions.push(Action::Shell(format!("{guard}. {path}")));
+        job.actions
+            .push(Action::Settings { path: file.trim_start_matches('-').to_owned(), optional: file.starts_with('-') });
     }
     for (key, action) in [("StandardInput", Action::Reads as fn(_) -> _), ("StandardOutput", Action::Writes)] {
         let file = values(key).pop().and_then(|value| Some(value.split_once(":/")?.1.to_owned()));
         job.actions.extend(file.map(|path| action(format!("/{path}"))));
     }
     let main = texts("ExecStart").join(" && ");
-    let around = |keys: [&'static str; 2]| keys.into_iter().flat_map(texts);
-    let all = around(["ExecCondition", "ExecStartPre"])
-        .chain([main.clone()])
-        .chain(around(["ExecStartPost", "ExecStopPost"]));
-    job.text = all.collect::<Vec<_>>().join("\n").trim().to_owned();
+    let lines = ["ExecCondition", "ExecStartPre", "ExecStart", "ExecStartPost", "ExecStopPost"].map(values).concat();
+    let prefixes = |line: &str| line[..line.len() - line.trim_start_matches(unit::PREFIXES).len()].to_owned();
+    let text = |line: &String| unit::shell_text(line) + if prefixes(line).contains('-') { " || true" } else { "" };
+    job.text = lines.iter().map(text).collect::<Vec<_>>().join("\n");
+    job.is_confined = lines.iter().any(|line| prefixes(line).contains(['+', '!']))
+        || CONFINING.split_whitespace().any(|key| !values(key).is_empty());
     let of = &mut job.definition;
     of.command = mask::command(&main);
     of.work = command::work(&of.user, folder, &main);

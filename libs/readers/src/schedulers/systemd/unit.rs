@@ -114,11 +114,23 @@ fn unescaped(name: &str) -> String {
     percent_encoding::percent_decode_str(&name).decode_utf8_lossy().into_owned()
 }
 
+/// The variables in an `EnvironmentFile`, which is not for a shell: a value runs to its line's end.
+pub fn environment(text: &str) -> impl Iterator<Item = (String, String)> {
+    let settings = Unit::parse(text).0.into_iter();
+    settings.map(|Setting { name, value, .. }| {
+        let unquoted = value.starts_with(['"', '\'']).then(|| shell_words::split(&value).ok()).flatten();
+        (name.trim_start_matches('.').to_owned(), unquoted.map_or(value, |words| words.join(" ")))
+    })
+}
+
+/// They stand before a command, and say how it is run.
+pub(super) const PREFIXES: [char; 5] = ['@', '-', ':', '+', '!'];
+
 /// A command line of systemd.service(5), as text that has the same effect in a shell.
 pub(super) fn shell_text(line: &str) -> String {
     static VARIABLE: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"\$\$|\$\{\w+\}|^\$\w+$|\$|[^$]+").expect("a fixed pattern"));
-    let command = line.trim_start_matches(['@', '-', ':', '+', '!']);
+    let command = line.trim_start_matches(PREFIXES);
     let prefixes = &line[..line.len() - command.len()];
     let mut words = shell_words::split(&command.replace(" ; ", " '&&' ").replace('#', "\0"))
         .unwrap_or_else(|_| command.split_whitespace().map(str::to_owned).collect());
