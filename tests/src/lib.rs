@@ -57,7 +57,7 @@ pub use host::{Host, SAMBA_PASSWORD};
 pub use inventory::Inventory;
 pub use mariadb::MariaDb;
 pub use postgres::Postgres;
-pub use process::{Output, Process, built, run};
+pub use process::{Output, Process, built, run, run_for};
 pub use python::python;
 pub use site::{ServerBuilder, free_port};
 pub use snapshot::Snapshot;

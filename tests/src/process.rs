@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
@@ -75,11 +76,21 @@ impl std::fmt::Display for Output {
 /// Runs a command to its end, which must come within [`crate::PATIENCE`].
 #[track_caller]
 pub fn run(command: &mut Command) -> Output {
+    run_for(command, Duration::ZERO)
+}
+
+/// For a command that is slow by nature, whose end may come so much later.
+#[track_caller]
+pub fn run_for(command: &mut Command, longer: Duration) -> Output {
     // Files, since a child left in the background would hold a pipe open.
     let (stdout, stderr) = (Log::new(), Log::new());
     let mut child = Started::new(command.stdout(stdout.writer()).stderr(stderr.writer()));
     let arguments = command.get_args().map(|argument| format!(" {}", argument.display())).collect::<String>();
     let command = format!("`{}{arguments}`", command.get_program().display());
+    let began = Instant::now();
+    while began.elapsed() < longer && child.0.try_wait().unwrap().is_none() {
+        std::thread::sleep(Duration::from_millis(100));
+    }
     let code = until(&format!("{command} ends"), || child.0.try_wait().unwrap().ok_or_else(|| stderr.text())).code();
     Output { command, code, stdout: stdout.text(), stderr: stderr.text() }
 }

@@ -4,6 +4,7 @@ use dimout_model::Result;
 use dimout_proto::shadow::{shadow_client::ShadowClient, *};
 use dimout_rules::shadow::ledger::State;
 
+use super::shadow::waves;
 use crate::output::Answer;
 use crate::views::{count, or_dash, section};
 use crate::{Context, client::call};
@@ -11,6 +12,7 @@ use crate::{Context, client::call};
 #[derive(clap::Args)]
 #[command(args_conflicts_with_subcommands = true, subcommand_negates_reqs = true)]
 pub struct Arguments {
+    /// A job or a wave
     #[arg(required = true)]
     job: Option<String>,
     /// List the settled entries too
@@ -82,7 +84,20 @@ struct Why {
     owner: Option<String>,
 }
 
+#[derive(serde::Serialize)]
+struct Ledgers {
+    ledgers: Vec<Ledger>,
+}
+
 pub fn run(arguments: Arguments, context: &Context) -> Result<Answer> {
+    if let Some(jobs) = arguments.job.as_ref().map(|name| waves::jobs(context, name)).transpose()?.flatten() {
+        let runs = waves::runs(context, &jobs)?.runs.into_iter();
+        let ledgers = runs.map(|run| call!(context, ShadowClient::show_ledger, ShowRequest { job: run.job_id }));
+        return context.print(&Ledgers { ledgers: ledgers.collect::<Result<_>>()? }, |all| match &all.ledgers[..] {
+            [] => "No job of this wave has a shadow run.".to_owned(),
+            all => all.iter().map(|ledger| show(ledger, arguments.all)).collect(),
+        });
+    }
     let explain = |job, entries, rule, Why { kind, reason, owner }| {
         let request = ExplainRequest { job, entries, rule, kind, reason, owner: owner.unwrap_or_default() };
         call!(context, ShadowClient::explain, request)

@@ -86,7 +86,7 @@ fn with_progress<T>(work: impl FnOnce(&Progress) -> T) -> T {
         *state = (step, more + if state.0 == step { state.1 } else { 0 }, state.2);
         if state.2.elapsed() >= interval {
             state.2 = Instant::now();
-            let message = format!("{step}: {} rows", HumanCount(state.1));
+            let message = if state.1 == 0 { step.into() } else { format!("{step}: {} rows", HumanCount(state.1)) };
             if on_terminal {
                 spinner.set_message(message)
             } else {

@@ -1,12 +1,14 @@
 //! `dimout run`: runs a command, and tells the coordinator when it started and how it ended.
 
+pub mod unsent;
+
 use std::ffi::OsString;
 use std::io::{ErrorKind, IsTerminal};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command, ExitStatus};
 use std::time::Duration;
 
-use dimout_model::{Clock, Failure, Result};
+use dimout_model::{Clock, Code, Failure, Result};
 use dimout_proto::lineage::{RunReport, lineage_client::LineageClient};
 use dimout_proto::status::to_failure;
 use nix::sys::signal::{self, SigHandler, SigSet, SigmaskHow, Signal, Signal::*};
@@ -42,7 +44,7 @@ pub fn run(Arguments { job, command }: Arguments, context: &Context) -> Result<A
     let begun = RunReport { job, host, started: clock.now(), ended: None, exit_status: None };
     let (status, ended) = std::thread::scope(|scope| {
         let child = process.spawn();
-        scope.spawn(|| tell(context, begun.clone()));
+        scope.spawn(|| tell(context, begun.clone()).map(|()| unsent::send(context)));
         (child.and_then(|child| wait(child, &signals)), clock.now())
     });
     let killed_by = status.as_ref().ok().and_then(ExitStatus::signal);
@@ -53,8 +55,16 @@ pub fn run(Arguments { job, command }: Arguments, context: &Context) -> Result<A
             if error.kind() == ErrorKind::NotFound { 127 } else { 126 }
         }
     };
-    if let Err(failure) = tell(context, RunReport { ended: Some(ended), exit_status: Some(code), ..begun }) {
-        eprintln!("dimout run: this run was not recorded: {failure}");
+    let report = RunReport { ended: Some(ended), exit_status: Some(code), ..begun };
+    if let Err(failure) = tell(context, report.clone()) {
+        // A name that was refused would be refused again.
+        match (![Code::Invalid, Code::Ambiguous].contains(&failure.code)).then(|| unsent::keep(context, &report)) {
+            Some(Ok(folder)) => {
+                eprintln!("dimout run: {failure}; this run is kept in {} for the next time", folder.display())
+            }
+            Some(Err(why)) => eprintln!("dimout run: this run was not recorded: {failure}; nor was it kept: {why}"),
+            None => eprintln!("dimout run: this run was not recorded: {failure}"),
+        }
     }
     if let Some(signal) = killed_by.and_then(|number| Signal::try_from(number).ok()).filter(|it| *it != SIGSEGV) {
         _ = SigSet::from(signal).thread_unblock().and_then(|()| signal::raise(signal));

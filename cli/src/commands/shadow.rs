@@ -1,8 +1,11 @@
 //! `dimout shadow`.
 
+pub mod waves;
+
 use std::io::Read;
 
 use dimout_model::{Failure, Result};
+use dimout_proto::lifecycle::Life;
 use dimout_proto::shadow::{shadow_client::ShadowClient, *};
 use prost::Message;
 
@@ -25,10 +28,11 @@ enum Action {
     List,
     /// Start one, add a pair of outputs to it, or state a pair's terms anew
     Start(Box<Start>),
-    /// Show its periods, hazards, finishing times and terms
+    /// Show its periods, hazards, finishing times and terms; for a wave, list its jobs' runs
     Show { job: String },
     /// Expect no more comparisons; the record stays
     Stop {
+        /// A job or a wave
         job: String,
         /// Only this pair
         #[arg(long, value_name = "NAME")]
@@ -43,6 +47,7 @@ enum Action {
 
 #[derive(clap::Args)]
 struct Start {
+    /// A job, or a wave whose jobs have their replacements
     job: String,
     /// The job that takes over
     #[arg(long, value_name = "NAME")]
@@ -82,7 +87,16 @@ struct Start {
 }
 
 pub fn run(arguments: Arguments, context: &Context) -> Result<Answer> {
-    let run = match arguments.action.unwrap_or(Action::List) {
+    let action = arguments.action.unwrap_or(Action::List);
+    let wave = match &action {
+        Action::Start(start) => waves::jobs(context, &start.job)?,
+        Action::Show { job } | Action::Stop { job, .. } => waves::jobs(context, job)?,
+        Action::List | Action::Errand => None,
+    };
+    if let Some(jobs) = wave {
+        return for_wave(action, &jobs, context);
+    }
+    let run = match action {
         Action::List => return context.print(&call!(context, ShadowClient::list, ListRequest {})?, list),
         Action::Errand => return errand(),
         Action::Start(start) => {
@@ -95,6 +109,21 @@ pub fn run(arguments: Arguments, context: &Context) -> Result<Answer> {
         }
     };
     context.print(&run, show)
+}
+
+fn for_wave(action: Action, jobs: &[Life], context: &Context) -> Result<Answer> {
+    match action {
+        Action::Start(start) => waves::start(context, jobs, &start.request()?)?,
+        Action::Stop { pair: Some(_), .. } => return Err(Failure::invalid("--pair is for one job, not for a wave")),
+        Action::Stop { reason, .. } => {
+            for run in waves::runs(context, jobs)?.runs {
+                let request = StopRequest { job: run.job_id, pair: String::new(), reason: reason.clone() };
+                call!(context, ShadowClient::stop, request)?;
+            }
+        }
+        _ => {}
+    }
+    context.print(&waves::runs(context, jobs)?, list)
 }
 
 impl Start {

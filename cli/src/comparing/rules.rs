@@ -50,6 +50,9 @@ pub struct Rules {
     /// The first row is data; columns are then column1, column2, …
     #[arg(long, value_name = "SIDE", value_parser = ["old", "new", "both"], num_args = 0..=1, require_equals = true, default_missing_value = "both")]
     no_header: Option<String>,
+    /// When one database holds both sides: let it compare them (engine, the default), or fetch all rows (stream)
+    #[arg(long, value_name = "ROUTE", value_parser = ["engine", "stream"])]
+    route: Option<String>,
 }
 
 impl From<Rules> for Options {
@@ -72,6 +75,7 @@ impl From<Rules> for Options {
             separator: last(rules.separator),
             sheet: last(rules.sheet),
             no_header: ["new", "old"].map(|other| rules.no_header.as_ref().is_some_and(|side| side != other)),
+            stream: rules.route.is_some_and(|route| route == "stream"),
             ..Self::default()
         }
     }

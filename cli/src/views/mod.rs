@@ -45,5 +45,5 @@ pub fn extent(extent: &Option<Extent>, page: Option<Page>) -> String {
 }
 
 pub fn count(number: u64, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+    format!("{} {noun}{}", indicatif::HumanCount(number), if number == 1 { "" } else { "s" })
 }

@@ -1,15 +1,14 @@
-//! From one OpenLineage event to findings. Facets, which hold SQL and error texts, are never read.
+//! From one OpenLineage event to findings. Of the facets, which hold SQL and error texts, only `parent` is read.
 
-use dimout_model::findings::{Access, ConsumerRef, DatasetRef, Declared, Definition, Findings, Run};
+use dimout_model::findings::{Access, ConsumerRef, DatasetRef, Declared, Findings, Run};
 use dimout_model::mask::Url;
 use dimout_model::{Failure, Millis, Result};
 use serde::Deserialize;
 
-use super::{alone, definition};
+use super::{SENSOR, parents, runs};
 use crate::ingest::key_id;
 use crate::store::{Db, Id, sql};
 
-const SENSOR: &str = "openlineage";
 const LONGEST_NAME: usize = 2000;
 const MOST_DATASETS: usize = 10_000;
 
@@ -30,6 +29,31 @@ pub struct Event {
 #[serde(rename_all = "camelCase")]
 struct RunId {
     run_id: String,
+    facets: Option<Facets>,
+}
+
+#[derive(Deserialize)]
+struct Facets {
+    /// One that cannot be read costs only itself.
+    parent: Option<serde_json::Value>,
+}
+
+#[derive(Deserialize)]
+struct Parent {
+    run: RunId,
+    job: Named,
+}
+
+impl RunId {
+    fn id(&self, job: Id) -> Id {
+        Id::of("lineage run", job, &[self.run_id.as_bytes()])
+    }
+
+    fn parent(&self) -> Option<Parent> {
+        let parent = Parent::deserialize(self.facets.as_ref()?.parent.as_ref()?).ok()?;
+        let Named { namespace, name } = &parent.job;
+        (!name.trim().is_empty() && namespace.len() + name.len() <= LONGEST_NAME).then_some(parent)
+    }
 }
 
 #[derive(Deserialize)]
@@ -39,6 +63,10 @@ struct Named {
 }
 
 impl Named {
+    fn key(&self) -> String {
+        format!("{SENSOR}:{}/{}", self.namespace, self.name)
+    }
+
     /// By OpenLineage's naming conventions.
     fn dataset(&self) -> DatasetRef {
         let (name, url) = (&self.name, Url::parse(&self.namespace));
@@ -88,23 +116,31 @@ pub async fn findings(db: &mut Db, host: Id, event: Event) -> Result<Findings> {
         return Err(Failure::invalid("the job has no name"));
     }
     let [reads, writes] = [&inputs, &outputs].map(|named| named.iter().map(Named::dataset).collect::<Vec<_>>());
-    let key = format!("{SENSOR}:{}/{}", job.namespace, job.name);
-    let defined = definition(&key, &job.name, SENSOR);
-    let Some(run) = event.run else {
-        let declared = Some(Declared { reads, writes, partial: true, ..Declared::default() });
-        findings.definitions.push(alone(Definition { declared, ..defined }));
-        return Ok(findings);
-    };
+    let (key, name) = (job.key(), &job.name);
+    let declared = || Declared { reads: reads.clone(), writes: writes.clone(), partial: true, ..Declared::default() };
+    parents::define(db, &mut findings, host, [&key, name], event.run.is_none().then(declared)).await?;
+    let Some(run) = event.run else { return Ok(findings) };
+
     let job = key_id(host, &key);
-    if sql!("SELECT key_id FROM definitions WHERE host_id = $1 AND origin = $2", host, &key)
-        .column::<Id>(db)
-        .await?
-        .is_empty()
-    {
-        findings.definitions.push(alone(defined));
+    let (parent, run) = (run.parent().filter(|parent| parent.job.key() != key), run.id(job));
+    let mut changing = vec![(key.clone(), run, runs::state(db, run).await?)];
+    if let Some(parent) = parent {
+        let (key, id) = (parent.job.key(), key_id(host, &parent.job.key()));
+        let whole = parent.run.id(id);
+        changing.push((key.clone(), whole, runs::state(db, whole).await?));
+        sql!("INSERT INTO lineage_tasks VALUES ($1, $2, $3) ON CONFLICT DO NOTHING", whole, run, job).run(db).await?;
+        if sql!("INSERT INTO lineage_parents VALUES ($1, $2, $3) ON CONFLICT DO NOTHING", id, job, name).run(db).await?
+            == 1
+        {
+            parents::define(db, &mut findings, host, [&key, &parent.job.name], None).await?;
+        }
     }
-    let run = Id::of("lineage run", job, &[run.run_id.as_bytes()]);
-    findings.runs.push(Run { job: key.clone(), ..advance(db, job, run, event.event_type.as_deref(), at).await? });
+    runs::advance(db, run, event.event_type.as_deref(), at).await?;
+    for (key, run, before) in changing {
+        findings
+            .runs
+            .extend(runs::restate(db, key_id(host, &key), run, before).await?.map(|run| Run { job: key, ..run }));
+    }
 
     let uses = reads.into_iter().map(|it| (it, 0)).chain(writes.into_iter().map(|it| (it, 1)));
     for (dataset, writes) in uses.collect::<Vec<(_, u8)>>() {
@@ -122,24 +158,4 @@ pub async fn findings(db: &mut Db, host: Id, event: Event) -> Result<Findings> {
         }
     }
     Ok(findings)
-}
-
-/// The run as all its events so far have it. It began with the earliest, and a failure is never forgotten.
-async fn advance(db: &mut Db, job: Id, run: Id, kind: Option<&str>, at: Millis) -> Result<Run> {
-    let take = sql!("DELETE FROM lineage_runs WHERE id = $1 RETURNING started, ended, exit_status", run);
-    let (was_started, ended, status) =
-        take.optional::<(Millis, Option<Millis>, Option<i64>)>(db).await?.unwrap_or((at, None, None));
-    let ending = match kind {
-        Some("COMPLETE") => Some(0),
-        Some("FAIL" | "ABORT") => Some(1),
-        _ => None,
-    };
-    let (started, ended, status) = (was_started.min(at), ended.max(ending.map(|_| at)), status.max(ending));
-    sql!("INSERT INTO lineage_runs VALUES ($1, $2, $3, $4)", run, started, ended, status).run(db).await?;
-    if started < was_started {
-        sql!("DELETE FROM runs WHERE key_id = $1 AND started = $2 AND sensor = $3", job, was_started, SENSOR)
-            .run(db)
-            .await?;
-    }
-    Ok(Run { sensor: SENSOR.into(), started, ended, exit_status: status.map(|status| status as i32), ..Run::default() })
 }

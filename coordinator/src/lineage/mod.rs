@@ -2,8 +2,11 @@
 
 mod event;
 pub(crate) mod http;
+mod parents;
+mod runs;
 mod senders;
 
+pub use parents::with_tasks;
 pub use senders::{add_sender, list_senders, remove_sender};
 
 use dimout_model::findings::{Definition, Definitions, Findings, Run};
@@ -26,6 +29,7 @@ crate::grpc::service!(lineage_server::Lineage, lineage_server::LineageServer {
     report_run(RunReport) -> Reported = report_run,
 });
 
+const SENSOR: &str = "openlineage";
 const RUN: &str = "dimout run";
 
 /// A name that the inventory does not have becomes a job of the reporting host.

@@ -1,37 +1,49 @@
 //! The three hazards of running two jobs side by side, from what each is known to use.
 
+use dimout_model::Result;
 use dimout_proto::shadow::Hazard;
 
 use crate::inventory::Use;
-use crate::inventory::jobs::{Job, Tie};
+use crate::inventory::jobs::{self, Job, Tie};
+use crate::lineage;
+use crate::store::{Db, Id};
 
-pub fn between(old: Option<&Job>, new: Option<&Job>) -> Vec<Hazard> {
+/// Each job counts with all its tasks.
+pub async fn of(db: &mut Db, old: Id, replacement: Option<Id>) -> Result<Vec<Hazard>> {
+    let old = lineage::with_tasks(db, old).await?;
+    let new = match replacement {
+        Some(job) => lineage::with_tasks(db, job).await?,
+        None => Default::default(),
+    };
+    let jobs = jobs::load(db, &old.union(&new).copied().collect()).await?;
+    let [old, new] = [old, new].map(|ids| jobs.iter().filter(|job| ids.contains(&job.id)).collect::<Vec<_>>());
+    Ok(between(&old, &new))
+}
+
+fn between(old: &[&Job], new: &[&Job]) -> Vec<Hazard> {
     let hazard = |kind: &str, message| Hazard { kind: kind.into(), message };
-    let (old, new) =
-        match [old, new].map(|job| job.filter(|job| !job.ties.is_empty() || job.sends_outward() == Some(true))) {
-            [Some(old), Some(new)] => (old, new),
-            [old, _] => {
-                let which = if old.is_none() { "the old job" } else { "the replacement" };
-                return vec![hazard("unknown", format!("nothing is known of what {which} reads and writes"))];
-            }
-        };
-    let mut hazards = Vec::new();
-    for ours in &old.ties {
-        let Some(theirs) = new.ties.iter().find(|tie| tie.how == ours.how && is_same(tie, ours)) else { continue };
-        let basis = if ours.observed && theirs.observed { "were seen to" } else { "are set to" };
-        hazards.extend(
-            match ours.how {
-                Use::Writes if ours.kind == "endpoint" => Some(("sent-twice", "send to")),
-                Use::Writes => Some(("one-target", "write")),
-                Use::Reads | Use::Calls => Some(("doubled-load", "read")),
-                _ => None,
-            }
-            .map(|(kind, verb)| hazard(kind, format!("both {basis} {verb} {}", ours.name))),
-        );
+    let sends = |jobs: &[&Job]| jobs.iter().any(|job| job.sends_outward() == Some(true));
+    for (jobs, which) in [(old, "the old job"), (new, "the replacement")] {
+        if jobs.iter().all(|job| job.ties.is_empty()) && !sends(jobs) {
+            return vec![hazard("unknown", format!("nothing is known of what {which} reads and writes"))];
+        }
     }
-    if [old, new].iter().all(|job| job.sends_outward() == Some(true))
-        && !hazards.iter().any(|it| it.kind == "sent-twice")
-    {
+    let mut hazards = Vec::new();
+    for ours in old.iter().flat_map(|job| &job.ties) {
+        let mut theirs = new.iter().flat_map(|job| &job.ties);
+        let Some(theirs) = theirs.find(|tie| tie.how == ours.how && is_same(tie, ours)) else { continue };
+        let basis = if ours.observed && theirs.observed { "were seen to" } else { "are set to" };
+        let found = match ours.how {
+            Use::Writes if ours.kind == "endpoint" => Some(("sent-twice", "send to")),
+            Use::Writes => Some(("one-target", "write")),
+            Use::Reads | Use::Calls => Some(("doubled-load", "read")),
+            _ => None,
+        }
+        .map(|(kind, verb)| hazard(kind, format!("both {basis} {verb} {}", ours.name)))
+        .filter(|hazard| !hazards.contains(hazard));
+        hazards.extend(found);
+    }
+    if sends(old) && sends(new) && !hazards.iter().any(|it| it.kind == "sent-twice") {
         hazards.push(hazard("sent-twice", "both mail, upload or post something".into()));
     }
     hazards.sort_by_key(|hazard| hazard.kind == "doubled-load");

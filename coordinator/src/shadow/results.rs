@@ -44,13 +44,12 @@ impl Shadow {
         let (summary, periods) = self.results(&self.ledger(db).await?.entries);
         let replacement = self.replacement(db).await?;
         let both: Pick = replacement.into_iter().chain([self.life.id]).collect();
-        let (jobs, runs) = (jobs::load(db, &both).await?, jobs::runs::load(db, &both, self.now).await?);
-        let [old, new] = [Some(self.life.id), replacement].map(|id| jobs.iter().find(|job| Some(job.id) == id));
+        let runs = jobs::runs::load(db, &both, self.now).await?;
         Ok(ShadowRun {
             summary: Some(summary),
             terms: self.versions.clone(),
             periods,
-            hazards: hazards::between(old, new),
+            hazards: hazards::of(db, self.life.id, replacement).await?,
             finishes: replacement.map_or_else(Vec::new, |new| finishes::of(self, runs.of(self.life.id), runs.of(new))),
         })
     }

@@ -13,6 +13,7 @@ const MIGRATIONS: &[(i64, &str)] = &[
     (10, include_str!("../../migrations/010_plan.sql")),
     (20, include_str!("../../migrations/020_shadow.sql")),
     (21, include_str!("../../migrations/021_lineage.sql")),
+    (22, include_str!("../../migrations/022_lineage_parents.sql")),
     (30, include_str!("../../migrations/030_steps.sql")),
     (31, include_str!("../../migrations/031_rehearsals.sql")),
     (32, include_str!("../../migrations/032_cutover.sql")),

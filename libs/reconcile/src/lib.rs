@@ -7,6 +7,8 @@
 //! 2. `engine::scan` reads each side once, for its aggregates and a fingerprint of every row.
 //! 3. `engine::join` strikes out the keys that have one row on each side, with equal fingerprints.
 //! 4. `engine::pairing` compares the other rows value by value, and `explain` groups what differs.
+//!
+//! With [`reconcile_sifted`], a database that holds both tables first sets aside what is certainly equal.
 
 mod disk;
 mod engine;
@@ -17,18 +19,19 @@ mod plan;
 pub mod report;
 mod side;
 mod sides;
+pub mod sieve;
 mod values;
 
 use std::path::Path;
 
 use dimout_model::Result;
 
-pub use engine::{Progress, reconcile};
+pub use engine::{Progress, reconcile, reconcile_sifted};
 pub use options::{By, Decimal, Options, Period, Sided, Tolerance, Type};
 pub use report::Report;
 pub use side::{Batch, Cells, Column, Declared, Head, Side, Span, Take, Texts, Unit};
 pub use sides::{Rows, files, open, sample_rows, unique_names};
-pub use values::{Number, Value};
+pub use values::{Kind, Number, Value};
 
 /// Compares two files, folders of parts or patterns such as `out/*.csv`.
 pub fn reconcile_files(old: &Path, new: &Path, options: &Options, progress: &Progress) -> Result<Report> {

@@ -37,6 +37,8 @@ pub struct Options {
     pub sheet: Sided<String>,
     /// The first row is data, and the columns are `column1`, `column2` and so on.
     pub no_header: [bool; 2],
+    /// Fetch all rows, even if one database holds both sides.
+    pub stream: bool,
     /// Where to write every differing row: a `.csv`, `.parquet` or `.xlsx` file.
     pub out: Option<PathBuf>,
     /// In bytes.
@@ -63,6 +65,7 @@ impl Default for Options {
             separator: [None; 2],
             sheet: [None, None],
             no_header: [false; 2],
+            stream: false,
             out: None,
             memory: 512_000_000,
             temp: std::env::temp_dir(),

@@ -46,6 +46,8 @@ pub struct Report {
     /// What was passed over or assumed.
     pub notes: Vec<String>,
     pub spilled_bytes: u64,
+    /// If a database did the comparing: the rows of each side that it found equal, and sent only as totals.
+    pub equal_in_engine: Option<u64>,
     pub values: Option<ReportValues>,
 }
 

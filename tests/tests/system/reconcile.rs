@@ -63,3 +63,36 @@ fn a_full_disk_leaves_nothing_behind() {
         assert_eq!(output.ok(), "2 0");
     }
 }
+
+mod corpus {
+    use dimout_tests::python;
+
+    use super::*;
+
+    /// Takes a folder to write to, and Parquet files.
+    const EXPORT: &str = r#"
+import duckdb, pathlib, sys
+for path in map(pathlib.Path, sys.argv[2:]):
+    rows, out = duckdb.read_parquet(str(path), binary_as_string=True), pathlib.Path(sys.argv[1], path.name)
+    columns = [f'"{c}"::VARCHAR AS "{c}"' if str(t) == 'FLOAT' else f'"{c}"' for c, t in zip(rows.columns, rows.types)]
+    duckdb.sql(f"COPY (SELECT {', '.join(columns)} FROM rows) TO '{out}' (FORMAT json)")
+    out.write_text(out.read_text().replace('NaN', '"NaN"'))
+"#;
+
+    /// DuckDB stops short of the far years in the INT96 file.
+    #[test]
+    #[ignore = "reads ../shared"]
+    fn every_cell_of_the_parquet_files_reads_as_duckdb_reads_it() {
+        let files = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../../shared/corpus/tables/parquet")).unwrap();
+        let files = files.map(|file| file.unwrap().path()).filter(|path| !path.ends_with("int96_from_spark.parquet"));
+        let files: Vec<_> = files.filter(|path| path.extension().is_some_and(|it| it == "parquet")).collect();
+        assert!(files.len() >= 16);
+        let folder = tempfile::tempdir().unwrap();
+        run(python(&["duckdb"]).args(["-c", EXPORT]).arg(folder.path()).args(&files)).ok();
+        for path in files {
+            let expected = folder.path().join(path.file_name().unwrap());
+            let output = run(Command::new(built("dimout")).args(["reconcile", "--json"]).args([&path, &expected]));
+            assert!(output.succeeded() && output.json()["old_rows"] != 0, "{path:?}: {output}");
+        }
+    }
+}

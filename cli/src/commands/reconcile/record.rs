@@ -36,6 +36,7 @@ struct Recorded {
 /// The answer is yes if the period has passed.
 pub fn run(job: &str, arguments: &Arguments, context: &Context) -> Result<Answer> {
     let task = task(job, arguments, context)?;
+    crate::commands::run::unsent::send(context);
     let (options, values) = (arguments.options()?, arguments.recording.send_values);
     let reach = arguments.reach([0, 1].map(|side| Path::new(&task.sides[side].name)))?;
     let Outcome { comparison, report } =

@@ -6,6 +6,7 @@ use dimout_reconcile::report::{Cell, ColumnReport, Pair, Pattern, Proposal, Repo
 use indicatif::HumanCount;
 
 use crate::output::table;
+use crate::views::count;
 
 /// Longer lists show only what differs, and no more than this; `--json` has everything.
 const MOST_LINES: usize = 40;
@@ -24,10 +25,6 @@ pub fn for_people(report: &Report, out: Option<&Path>) -> String {
     sections.extend(out.map(|out| format!("Every differing row is in {}.\n", out.display())));
     sections.retain(|section| !section.is_empty());
     sections.join("\n")
-}
-
-fn count(number: u64, thing: &str) -> String {
-    format!("{} {thing}{}", HumanCount(number), if number == 1 { "" } else { "s" })
 }
 
 fn answer(report: &Report) -> String {
@@ -72,6 +69,9 @@ fn structure(report: &Report, columns: &[(&String, &ColumnReport)]) -> String {
 
 fn volume(report: &Report) -> String {
     let mut text = format!("{} in old, {} in new\n", count(report.old_rows, "row"), HumanCount(report.new_rows));
+    if let Some(equal) = report.equal_in_engine {
+        text += &format!("the database found {} of each side equal, and sent only their totals\n", count(equal, "row"));
+    }
     if let Some(values) = report.values.as_ref().filter(|_| report.duplicate_keys > 0) {
         let examples: Vec<_> = values.duplicate_keys.iter().map(|key| cells(key)).collect();
         text += &format!("{}, such as {}\n", count(report.duplicate_keys, "duplicate key"), examples.join("; "));

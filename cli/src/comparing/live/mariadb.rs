@@ -6,7 +6,8 @@ use dimout_reconcile::Declared;
 use futures_util::TryStreamExt;
 use sqlx::{AssertSqlSafe, Column, Executor, MySqlConnection, Row, SqlSafeStr, Statement, TypeInfo};
 
-use super::{Feed, Wanted, marked, quoted};
+use super::wanted::numbered;
+use super::{Feed, Purpose, Relation, Wanted, marked, quoted};
 
 pub async fn read(connection: &mut MySqlConnection, wanted: &Wanted, feed: &mut Feed) -> sqlx::Result<()> {
     // The server would give up on a client that is busy with the other side for a minute.
@@ -16,18 +17,22 @@ pub async fn read(connection: &mut MySqlConnection, wanted: &Wanted, feed: &mut 
     let (names, types): (Vec<_>, Vec<_>) =
         prepared.columns().iter().map(|it| (it.name(), it.type_info().name())).unzip();
     let list = names.iter().zip(&types).map(|(name, kind)| match *kind {
-        // As text it has only six digits.
-        "FLOAT" => format!("CAST({} AS DOUBLE)", quoted(name, '`')),
+        // As text it has only six digits, or as many places as its column states.
+        "FLOAT" | "DOUBLE" => format!("{} + 0e0", quoted(name, '`')),
         // As a plain number, and with no ZEROFILL.
-        _ if kind.contains("INT") || ["BIT", "DECIMAL"].contains(kind) => format!("{} + 0", quoted(name, '`')),
+        _ if kind.contains("INT") || ["BIT", "BOOLEAN", "DECIMAL", "YEAR"].contains(kind) => {
+            format!("{} + 0", quoted(name, '`'))
+        }
         _ => quoted(name, '`'),
     });
     let bound = |at: usize, time: jiff::ZonedDateTime| {
         let time = if types[at] == "TIMESTAMP" { time.with_time_zone(jiff::tz::TimeZone::UTC) } else { time };
         time.strftime("'%Y-%m-%d %H:%M:%S'").to_string()
     };
-    let select = wanted.select(&list.collect::<Vec<_>>(), &names, '`', bound)?;
-    feed.begin(names.iter().zip(&types).map(|(name, kind)| ((*name).to_owned(), declared(kind))).collect())?;
+    let select = wanted.select(&numbered(list), &names, '`', bound)?;
+    let relation = Relation { select: select.clone(), types: types.iter().map(|kind| (*kind).to_owned()).collect() };
+    feed.begin(names.iter().zip(&types).map(|(name, kind)| ((*name).to_owned(), declared(kind))).collect(), relation)?;
+    let select = select + &wanted.limit(names.len());
 
     let mut rows = connection.fetch(sqlx::raw_sql(AssertSqlSafe(marked(&select))));
     while let Some(row) = rows.try_next().await? {
@@ -45,6 +50,14 @@ pub async fn read(connection: &mut MySqlConnection, wanted: &Wanted, feed: &mut 
             }
         }
         feed.end_row()?;
+    }
+    drop(rows);
+    // A value that is too long or too big becomes null or is cut, with no more than a warning.
+    if wanted.purpose == Purpose::Sifting {
+        let count = connection.fetch_one(sqlx::raw_sql(AssertSqlSafe(marked("SELECT @@warning_count")))).await?;
+        if count.try_get_unchecked::<&[u8], _>(0)? != b"0" {
+            return Err(sqlx::Error::InvalidArgument("the server warned while it compared them".into()));
+        }
     }
     Ok(())
 }

@@ -4,6 +4,10 @@
 mod mariadb;
 mod odbc;
 mod postgres;
+pub mod spark;
+mod wanted;
+
+pub use wanted::{Period, Purpose, quoted, table_parts};
 
 use std::sync::Mutex;
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
@@ -13,16 +17,19 @@ use dimout_agent::database::{self, Connection, Mode};
 use dimout_model::{Failure, Result};
 use dimout_reconcile::{Batch, Cells, Column, Declared, Head, Side, Span, Take, Texts, sample_rows, unique_names};
 use dimout_rules::shadow::sides::is_query;
-use dimout_sql::OWN_MARK;
+
+use wanted::{Wanted, marked};
 
 const CHUNK_BYTES: usize = 1 << 19;
 const CHUNKS_AHEAD: usize = 4;
 
-/// Only rows whose `column` lies from the first bound up to the second, both in RFC 3339.
-#[derive(Clone)]
-pub struct Period {
-    pub column: String,
-    pub bounds: [String; 2],
+/// A side as another statement can use it.
+#[derive(Default)]
+pub struct Relation {
+    /// Its columns are called `c0`, `c1` and so on.
+    pub select: String,
+    /// The server's names for the columns' types, before `select` has cast any.
+    pub types: Vec<String>,
 }
 
 #[derive(Default)]
@@ -40,7 +47,7 @@ impl Chunk {
 }
 
 enum Piece {
-    Columns(Vec<(String, Declared)>),
+    Columns(Vec<(String, Declared)>, Relation),
     Rows(Chunk),
     /// Without it, the rows may have been cut short.
     End,
@@ -57,9 +64,9 @@ impl Feed {
         self.pieces.send(Ok(piece)).map_err(|_| sqlx::Error::WorkerCrashed)
     }
 
-    fn begin(&mut self, columns: Vec<(String, Declared)>) -> sqlx::Result<()> {
+    fn begin(&mut self, columns: Vec<(String, Declared)>, relation: Relation) -> sqlx::Result<()> {
         self.chunk.spans = vec![Vec::new(); columns.len()];
-        self.send(Piece::Columns(columns))
+        self.send(Piece::Columns(columns, relation))
     }
 
     fn null(&mut self, column: usize) {
@@ -86,68 +93,9 @@ impl Feed {
     }
 }
 
-/// What is to be read.
-struct Wanted {
-    /// A query, or else the parts of a table's name.
-    source: Result<String, Vec<String>>,
-    period: Option<Period>,
-}
-
-impl Wanted {
-    /// A query for all of it, with names between `mark`s.
-    fn query(&self, mark: char) -> String {
-        match &self.source {
-            Ok(query) => query.clone(),
-            Err(parts) => {
-                format!("SELECT * FROM {}", parts.iter().map(|part| quoted(part, mark)).collect::<Vec<_>>().join("."))
-            }
-        }
-    }
-
-    /// `list` of it, within the period. `bound` spells a literal for the column at a place among `names`.
-    fn select(
-        &self,
-        list: &[String],
-        names: &[&str],
-        mark: char,
-        bound: impl Fn(usize, jiff::ZonedDateTime) -> String,
-    ) -> sqlx::Result<String> {
-        // The line end closes a comment at the query's end.
-        let mut select = format!("SELECT {} FROM ({}\n) side", list.join(", "), self.query(mark));
-        if let Some(Period { column, bounds }) = &self.period {
-            let at = names.iter().position(|name| name == column);
-            let at = at.or_else(|| names.iter().position(|name| name.eq_ignore_ascii_case(column)));
-            let at = at.ok_or_else(|| sqlx::Error::ColumnNotFound(column.clone()))?;
-            for (text, sign) in bounds.iter().zip(["WHERE {} >=", "AND {} <"]) {
-                let time = jiff::ZonedDateTime::strptime("%Y-%m-%dT%H:%M:%S%:z", text)
-                    .map_err(|error| sqlx::Error::Encode(error.into()))?;
-                select += &format!(" {} {}", sign.replace("{}", &quoted(names[at], mark)), bound(at, time));
-            }
-        }
-        Ok(select)
-    }
-}
-
-/// So that the agents take it for no consumer's.
-fn marked(statement: &str) -> String {
-    format!("{OWN_MARK} {statement}")
-}
-
-fn quoted(name: &str, mark: char) -> String {
-    format!("{mark}{}{mark}", name.replace(mark, &format!("{mark}{mark}")))
-}
-
-/// `sales.orders`, or `sales."a.b"` for a name with a dot. Letter case is kept.
-pub fn table_parts(name: &str) -> Result<Vec<String>> {
-    let mut reader = csv::ReaderBuilder::new().delimiter(b'.').has_headers(false).from_reader(name.as_bytes());
-    match &reader.records().collect::<Vec<_>>()[..] {
-        [Ok(parts)] if !name.contains('\0') => Ok(parts.iter().map(Into::into).collect()),
-        _ => Err(Failure::invalid("a table's name is one line")),
-    }
-}
-
 pub struct Live {
     head: Head,
+    pub relation: Relation,
     rest: Mutex<Rest>,
 }
 
@@ -158,18 +106,20 @@ struct Rest {
     pieces: Option<Receiver<Result<Piece>>>,
 }
 
-pub fn open(database: Database, what: &str, period: Option<Period>) -> Result<Live> {
+pub fn open(database: Database, what: &str, period: Option<Period>, purpose: Purpose) -> Result<Live> {
     let name = format!("{} of {}", if is_query(what) { "the query" } else { what }, database.name);
     let source =
         if is_query(what) { Ok(what.trim_end_matches([';', ' ', '\n']).to_owned()) } else { Err(table_parts(what)?) };
     let (sender, pieces) = sync_channel(CHUNKS_AHEAD);
     std::thread::spawn(move || {
         let mut feed = Feed { pieces: sender, chunk: Chunk::default() };
-        let read = crate::client::block_on(read(&database, &Wanted { source, period }, &mut feed));
+        let read = crate::client::block_on(read(&database, &Wanted { source, period, purpose }, &mut feed));
         _ = feed.pieces.send(read.map(|()| Piece::End));
     });
     let mut rest = Rest { first: None, pieces: Some(pieces) };
-    let (Piece::Columns(columns), Piece::Rows(first)) = (rest.next()?, rest.next()?) else { return Err(broke_off()) };
+    let (Piece::Columns(columns, relation), Piece::Rows(first)) = (rest.next()?, rest.next()?) else {
+        return Err(broke_off());
+    };
     let sampled = first.rows.min(sample_rows(columns.len()));
     let (names, types): (Vec<_>, Vec<_>) = columns.into_iter().unzip();
     let columns = unique_names(names).into_iter().zip(types).zip(first.columns());
@@ -179,29 +129,37 @@ pub fn open(database: Database, what: &str, period: Option<Period>) -> Result<Li
         sample: (0..sampled).map(|row| cells.value(row)).collect(),
     });
     let head = Head { name, columns: columns.collect(), has_nulls: true, working_memory: 0 };
-    Ok(Live { head, rest: Mutex::new(Rest { first: Some(first), ..rest }) })
+    Ok(Live { head, relation, rest: Mutex::new(Rest { first: Some(first), ..rest }) })
 }
 
 async fn read(database: &Database, wanted: &Wanted, feed: &mut Feed) -> Result<()> {
     if let Some(source) = database.url.strip_prefix("odbc://") {
         return odbc::read(database, source, wanted, feed);
     }
+    if spark::is_url(&database.url) {
+        return spark::read(database, wanted, feed);
+    }
     let mut connection = database::connect(database, Mode::ReadOnly).await?;
     let read = match &mut connection {
         Connection::Postgres(connection) => postgres::read(connection, wanted, feed).await,
         Connection::Mysql(connection) => mariadb::read(connection, wanted, feed).await,
     };
-    read.and_then(|()| feed.flush()).map_err(|error| failure(&database.name, &error))?;
+    read.and_then(|()| feed.flush()).map_err(|error| failure(&database.name, wanted.purpose, &error))?;
     connection.close().await;
     Ok(())
 }
 
-fn failure(database: &str, error: &sqlx::Error) -> Failure {
+fn failure(database: &str, purpose: Purpose, error: &sqlx::Error) -> Failure {
     let state = error.as_database_error().and_then(|error| error.code()).unwrap_or_default();
     let (what, hint) = match (error, &*state) {
         (sqlx::Error::ColumnNotFound(name), _) => (format!("gave no column {name}"), "check --period-column"),
         (sqlx::Error::Io(_), _) | (_, "57P01" | "70100") => {
             ("was lost before all rows had come".into(), "compare again")
+        }
+        (sqlx::Error::InvalidArgument(why), _) => return Failure::refused(why),
+        // But a statement that somebody has cancelled is not tried again in another way.
+        (sqlx::Error::Database(_), _) if purpose == Purpose::Sifting && !state.starts_with("57") => {
+            return Failure::refused(format!("the server could not compare them (SQLSTATE {state})"));
         }
         (_, "42P01" | "42S02") => ("has no such table".into(), "write its name in the server's letter case"),
         (_, "42601" | "42000" | "42703" | "42S22" | "42501") => {

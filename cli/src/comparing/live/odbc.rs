@@ -85,7 +85,7 @@ pub fn read(database: &Database, source: &str, wanted: &Wanted, feed: &mut Feed)
         query = wanted.select(&["*".into()], &[&period.column], mark, bound).map_err(|_| broke_off())?;
     }
     let columns = session.execute(&marked(&query))?;
-    feed.begin(columns.iter().map(|(name, kind)| (name.clone(), declared(*kind))).collect())
+    feed.begin(columns.iter().map(|(name, kind)| (name.clone(), declared(*kind))).collect(), Default::default())
         .map_err(|_| broke_off())?;
     let mut cell = Vec::new();
     // SAFETY: the handle is valid.

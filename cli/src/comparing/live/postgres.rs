@@ -4,11 +4,17 @@ use dimout_reconcile::Declared;
 use futures_util::TryStreamExt;
 use sqlx::{AssertSqlSafe, Column, Executor, PgConnection, SqlSafeStr, Statement, TypeInfo};
 
-use super::{Feed, Wanted, marked, quoted};
+use super::wanted::numbered;
+use super::{Feed, Purpose, Relation, Wanted, marked, quoted};
 
 pub async fn read(connection: &mut PgConnection, wanted: &Wanted, feed: &mut Feed) -> sqlx::Result<()> {
     let settings = marked("SET statement_timeout = 0; SET lock_timeout = '60s'; SET bytea_output = 'hex'");
     connection.execute(sqlx::raw_sql(AssertSqlSafe(settings))).await?;
+    if wanted.purpose == Purpose::Sifting {
+        // Compiling so many expressions takes longer than it saves.
+        let no_jit = marked("SELECT set_config(name, 'off', false) FROM pg_settings WHERE name = 'jit'");
+        connection.execute(sqlx::raw_sql(AssertSqlSafe(no_jit))).await?;
+    }
     // Preparing also proves that the query is one whole statement.
     let prepared = connection.prepare(AssertSqlSafe(marked(&wanted.query('"'))).into_sql_str()).await?;
     let (names, types): (Vec<_>, Vec<_>) =
@@ -17,14 +23,17 @@ pub async fn read(connection: &mut PgConnection, wanted: &Wanted, feed: &mut Fee
         quoted(name, '"')
             + match *kind {
                 "MONEY" => "::numeric",
+                "OID" => "::int8",
                 // Its padding means nothing.
                 "CHAR" | "BPCHAR" => "::text",
                 _ => "",
             }
     });
     let bound = |_, time: jiff::ZonedDateTime| time.strftime("'%Y-%m-%d %H:%M:%S%:z'").to_string();
-    let select = wanted.select(&list.collect::<Vec<_>>(), &names, '"', bound)?;
-    feed.begin(names.iter().zip(&types).map(|(name, kind)| ((*name).to_owned(), declared(kind))).collect())?;
+    let select = wanted.select(&numbered(list), &names, '"', bound)?;
+    let relation = Relation { select: select.clone(), types: types.iter().map(|kind| (*kind).to_owned()).collect() };
+    feed.begin(names.iter().zip(&types).map(|(name, kind)| ((*name).to_owned(), declared(kind))).collect(), relation)?;
+    let select = select + &wanted.limit(names.len());
 
     let is_binary: Vec<bool> = types.iter().map(|kind| *kind == "BYTEA").collect();
     let mut rows = connection.copy_out_raw(&marked(&format!("COPY ({select}) TO STDOUT"))).await?;

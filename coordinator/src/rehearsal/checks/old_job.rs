@@ -5,7 +5,7 @@ use dimout_proto::rehearsal::Finding;
 use dimout_rules::rehearsal::Kind;
 
 use super::Weight;
-use crate::inventory::jobs::{self, Job};
+use crate::inventory::jobs::Job;
 use crate::rehearsal::runbook::{Runbook, Step};
 use crate::rehearsal::work::{self, Idle, MOST_PERIODS};
 use crate::shadow;
@@ -23,8 +23,8 @@ pub async fn danger(db: &mut Db, step: &Step, now: Millis) -> Result<Option<Fail
         return Ok(Some(refused("it sends something outward, which would be sent again").hint(by_hand)));
     }
     let replacement = shadow::load(db, job.id, now).await?.replacement(db).await?;
-    let new = jobs::load(db, &replacement.into_iter().collect()).await?.pop();
-    if let Some(shared) = shadow::hazards::between(Some(&job), new.as_ref()).iter().find(|it| it.kind == "one-target") {
+    if let Some(shared) = shadow::hazards::of(db, job.id, replacement).await?.iter().find(|it| it.kind == "one-target")
+    {
         return Ok(Some(
             refused(&format!("it shares a target with its replacement: {}", shared.message)).hint(by_hand),
         ));

@@ -115,6 +115,10 @@ impl Aggregate {
     pub fn merge(&mut self, other: &Self) {
         self.nulls += other.nulls;
         self.sum.merge(&other.sum);
+        self.merge_range(other);
+    }
+
+    pub fn merge_range(&mut self, other: &Self) {
         self.words = self.words.into_iter().chain(other.words).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
         other.others.iter().for_each(|(least, greatest)| self.widen(least, greatest));
     }

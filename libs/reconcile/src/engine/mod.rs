@@ -9,6 +9,7 @@ mod lane;
 mod pairing;
 pub mod row;
 mod scan;
+mod sifted;
 mod store;
 pub mod totals;
 
@@ -18,7 +19,9 @@ use dimout_model::{Failure, Result};
 
 use crate::export::Export;
 use crate::plan::Plan;
+use crate::sieve::{Sieve, Sifted};
 use crate::{Options, Report, Side, explain};
+use scan::Scanned;
 pub use scan::Summary;
 use store::Budget;
 
@@ -41,19 +44,39 @@ struct Job<'a> {
 
 /// Compares two sides. `options.out` appears only if all goes well.
 pub fn reconcile(old: &dyn Side, new: &dyn Side, options: &Options, progress: &Progress) -> Result<Report> {
-    let plan = Plan::new([old, new], options)?;
-    let export = options.out.as_deref().map(|path| Export::create(path, &plan, options.memory / 4)).transpose()?;
-    let job = Job::new([old, new], &plan, options, progress);
+    compare([old, new], options, progress, scan::scan)
+}
 
-    let (summary, records, kept) = scan::scan(&job)?;
+/// The same answer, from what `sift` leaves of two tables. Of `samples` only the heads are used.
+pub fn reconcile_sifted(
+    samples: [&dyn Side; 2],
+    options: &Options,
+    progress: &Progress,
+    sift: impl FnOnce(&Sieve) -> Result<Sifted>,
+) -> Result<Report> {
+    compare(samples, options, progress, |job| sifted::scan(job, &sift(&Sieve::of(job.plan))?))
+}
+
+fn compare(
+    sides: [&dyn Side; 2],
+    options: &Options,
+    progress: &Progress,
+    scan: impl for<'a> FnOnce(&'a Job<'a>) -> Result<Scanned<'a>>,
+) -> Result<Report> {
+    let plan = Plan::new(sides, options)?;
+    let export = options.out.as_deref().map(|path| Export::create(path, &plan, options.memory / 4)).transpose()?;
+    let job = Job::new(sides, &plan, options, progress);
+
+    let Scanned { mut summary, records, kept, set_aside } = scan(&job)?;
     let distinct = join::count_distinct(&job, &records)?;
     let unsettled = join::join(&job, records, summary.rows)?;
     let buckets = gather::gather(&job, kept, &unsettled)?;
-    let notes = [old.finish()?, new.finish()?].concat();
+    let notes = [sides[0].finish()?, sides[1].finish()?].concat();
     let tally = pairing::compare(&job, &buckets, export.as_ref())?;
+    summary.rows = summary.rows.map(|rows| rows + set_aside.unwrap_or(0));
     let mut report = explain::report(&plan, &summary, &distinct, tally);
     report.notes.splice(0..0, notes);
-    report.spilled_bytes = job.budget.spilled();
+    (report.spilled_bytes, report.equal_in_engine) = (job.budget.spilled(), set_aside);
     export.map(Export::finish).transpose()?;
     Ok(report)
 }

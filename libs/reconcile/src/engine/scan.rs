@@ -45,62 +45,98 @@ pub struct KeptBatch {
     pub place: Place,
 }
 
-struct Scanner<'a> {
+pub struct Scanned<'a> {
+    pub summary: Summary,
+    pub records: Vec<Records<'a>>,
+    pub kept: Vec<Kept<'a>>,
+    /// Rows of each side that are in the summary's aggregates and totals, and nowhere else.
+    pub set_aside: Option<u64>,
+}
+
+/// One thread's work on one side.
+pub(super) struct Scanner<'a, 'b> {
     job: &'a Job<'a>,
-    factors: &'a Factors,
-    rows_read: &'a AtomicU64,
-    aggregates: Vec<Aggregate>,
-    totals: Vec<Totals>,
+    factors: &'b Factors,
+    rows_read: &'b AtomicU64,
+    pub aggregates: Vec<Aggregate>,
+    pub totals: Vec<Totals>,
+    records: Records<'a>,
+    kept: Kept<'a>,
     lanes: Lanes,
     fingerprints: Fingerprints,
     keys: Vec<u64>,
     packed: Vec<u8>,
 }
 
-pub(super) fn scan<'a>(job: &'a Job) -> Result<(Summary, Vec<Records<'a>>, Vec<Kept<'a>>)> {
-    let (plan, factors) = (job.plan, Factors::draw(job.plan.fields.len()));
-    let rows_read = [0, 0].map(AtomicU64::new);
-    let no_totals = || plan.by.iter().map(|by| Totals::new(plan, *by, job.share * 2 / plan.by.len())).collect();
-    let no_aggregates = || vec![Aggregate::default(); plan.fields.len()];
+pub(super) fn scan<'a>(job: &'a Job<'a>) -> Result<Scanned<'a>> {
+    let (factors, rows_read) = (Factors::draw(job.plan.fields.len()), [0, 0].map(AtomicU64::new));
     let scan_side = |side: usize| {
+        let mut scanner = Scanner::new(job, side, &factors, &rows_read[side]);
+        job.sides[side].read(&mut |batch| scanner.take(batch))?;
+        scanner.close()
+    };
+    // Threads start on different sides, since a compressed file is unpacked by one at a time.
+    let scanners = job.on_each_thread(|thread| Ok([scan_side(thread % 2)?, scan_side(1 - thread % 2)?]))?;
+    merge(job, scanners.into_iter().flatten())
+}
+
+fn no_totals(job: &Job) -> Vec<Totals> {
+    job.plan.by.iter().map(|by| Totals::new(job.plan, *by, job.share * 2 / job.plan.by.len())).collect()
+}
+
+fn no_aggregates(job: &Job) -> Vec<Aggregate> {
+    vec![Aggregate::default(); job.plan.fields.len()]
+}
+
+/// Of scanners that have been closed.
+pub(super) fn merge<'a, 'b>(job: &Job, scanners: impl IntoIterator<Item = Scanner<'a, 'b>>) -> Result<Scanned<'a>> {
+    let (aggregates, totals) = ([0, 1].map(|_| no_aggregates(job)), [0, 1].map(|_| no_totals(job)));
+    let summary = Summary { rows: [0; 2], aggregates, totals };
+    let mut all = Scanned { summary, records: Vec::new(), kept: Vec::new(), set_aside: None };
+    for Scanner { aggregates, totals, records, kept, rows_read, .. } in scanners {
+        let summary = &mut all.summary;
+        summary.rows[kept.side] = rows_read.load(Relaxed);
+        summary.aggregates[kept.side].iter_mut().zip(&aggregates).for_each(|(all, more)| all.merge(more));
+        summary.totals[kept.side].iter_mut().zip(totals).try_for_each(|(all, more)| all.merge(more, job.plan))?;
+        all.records.push(records);
+        all.kept.push(kept);
+    }
+    Ok(all)
+}
+
+impl<'a, 'b> Scanner<'a, 'b> {
+    pub fn new(job: &'a Job<'a>, side: usize, factors: &'b Factors, rows_read: &'b AtomicU64) -> Self {
         let buckets = || Buckets::new(&job.budget, BUCKETS, job.run_size);
-        let mut records = Records { side, rows: buckets(), values: buckets() };
-        let mut kept = Kept { side, store: Store::new(&job.budget), batches: Vec::new() };
-        let mut scanner = Scanner {
+        Self {
             job,
-            factors: &factors,
-            rows_read: &rows_read[side],
-            aggregates: no_aggregates(),
-            totals: no_totals(),
+            factors,
+            rows_read,
+            aggregates: no_aggregates(job),
+            totals: no_totals(job),
+            records: Records { side, rows: buckets(), values: buckets() },
+            kept: Kept { side, store: Store::new(&job.budget), batches: Vec::new() },
             lanes: Lanes::default(),
             fingerprints: Fingerprints::default(),
             keys: Vec::new(),
             packed: Vec::new(),
-        };
-        job.sides[side].read(&mut |batch| scanner.take(batch, &mut records, &mut kept))?;
-        let records = Records { side, rows: records.rows.close()?, values: records.values.close()? };
-        Ok::<_, Failure>((scanner.aggregates, scanner.totals, records, kept))
-    };
-    // Threads start on different sides, since a compressed file is unpacked by one at a time.
-    let scanned = job.on_each_thread(|thread| Ok([scan_side(thread % 2)?, scan_side(1 - thread % 2)?]))?;
-
-    let mut summary = Summary {
-        rows: rows_read.map(AtomicU64::into_inner),
-        aggregates: [no_aggregates(), no_aggregates()],
-        totals: [no_totals(), no_totals()],
-    };
-    let (mut all_records, mut all_kept) = (Vec::new(), Vec::new());
-    for (aggregates, totals, records, kept) in scanned.into_iter().flatten() {
-        summary.aggregates[kept.side].iter_mut().zip(&aggregates).for_each(|(all, more)| all.merge(more));
-        summary.totals[kept.side].iter_mut().zip(totals).try_for_each(|(all, more)| all.merge(more, plan))?;
-        all_records.push(records);
-        all_kept.push(kept);
+        }
     }
-    Ok((summary, all_records, all_kept))
-}
 
-impl Scanner<'_> {
-    fn take(&mut self, batch: &Batch, records: &mut Records, kept: &mut Kept) -> Result<()> {
+    /// Also frees its buffers.
+    pub fn close(self) -> Result<Self> {
+        let Records { side, rows, values } = self.records;
+        let records = Records { side, rows: rows.close()?, values: values.close()? };
+        let (lanes, fingerprints, keys, packed) = Default::default();
+        Ok(Self { records, lanes, fingerprints, keys, packed, ..self })
+    }
+
+    /// For the count of a field's distinct values.
+    pub fn note_values(&mut self, field: usize, lane: Lane, rows: usize) -> Result<()> {
+        note_values(&mut self.records.values, self.factors, field, lane, rows)
+    }
+
+    pub fn take(&mut self, batch: &Batch) -> Result<()> {
+        let (records, kept) = (&mut self.records, &mut self.kept);
         let (plan, side) = (self.job.plan, kept.side);
         self.job.carry_on()?;
         let first_row = self.rows_read.fetch_add(batch.rows as u64, Relaxed);

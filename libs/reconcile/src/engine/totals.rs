@@ -125,6 +125,17 @@ impl Totals {
         odd.iter().for_each(|(row, value)| self.groups[self.of_rows[*row as usize] as usize].sums[at].add(value));
     }
 
+    /// Each row of the batch in hand stands for so many.
+    pub fn weigh(&mut self, rows: &[u64]) {
+        self.of_rows.iter().zip(rows).for_each(|(group, rows)| self.groups[*group as usize].rows += rows - 1);
+    }
+
+    /// One sum for each row of the batch in hand.
+    pub fn add_sums(&mut self, field: usize, sums: &[Value]) {
+        let Ok(at) = self.summed.binary_search(&field) else { return };
+        self.of_rows.iter().zip(sums).for_each(|(group, sum)| self.groups[*group as usize].sums[at].add(sum));
+    }
+
     pub fn merge(&mut self, other: Self, plan: &Plan) -> Result<()> {
         for (label, theirs) in other.labels {
             let (ours, theirs) = (self.group(label, plan)?, &other.groups[theirs as usize]);

@@ -63,6 +63,7 @@ pub fn report(plan: &Plan, summary: &Summary, distinct: &[[u64; 2]], tally: Tall
         patterns: patterns::patterns(plan, summary, &tally),
         notes,
         spilled_bytes: 0,
+        equal_in_engine: None,
         values: Some(ReportValues {
             duplicate_keys: tally.duplicate_keys.0.iter().map(|key| show_cells(plan, key)).collect(),
             weighed: plan.weighed.map(|at| plan.fields[at].name.clone()),

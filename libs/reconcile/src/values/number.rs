@@ -55,6 +55,11 @@ impl Number {
         }
     }
 
+    pub fn power_of_two(exponent: i32) -> Self {
+        let base = BigInt::from(if exponent < 0 { 5 } else { 2 });
+        Self::from_big(base.pow(exponent.unsigned_abs()), exponent.min(0))
+    }
+
     /// Reads `-12.50`, `+.5` or `1.25e-3`.
     pub fn parse(text: &[u8]) -> Option<Self> {
         let negative = text.starts_with(b"-");

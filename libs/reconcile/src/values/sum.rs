@@ -1,7 +1,5 @@
 //! Sums that lose nothing, and so do not depend on the order of the rows.
 
-use num_bigint::BigInt;
-
 use super::{Kind, NULL, Number, ODD, Value};
 
 #[derive(Clone, Default)]
@@ -88,16 +86,18 @@ impl Sum {
         rest.binary.entries().for_each(|(exponent, digits)| *self.rest().binary.at(exponent) += digits);
     }
 
-    /// A sum of floats is rounded once, at the end.
-    pub fn total(&self, kind: Kind) -> Number {
+    pub fn exact(&self, kind: Kind) -> Number {
         let words = Number::new(self.words, -(kind.places() as i32));
         let Some(rest) = &self.rest else { return words };
         let decimal = rest.decimal.entries().map(|(exponent, digits)| Number::new(digits, exponent));
-        let binary = rest.binary.entries().filter(|(_, digits)| *digits != 0).map(|(exponent, digits)| {
-            let base = BigInt::from(if exponent < 0 { 5 } else { 2 });
-            Number::from_big(base.pow(exponent.unsigned_abs()) * digits, exponent.min(0))
-        });
-        let exact = decimal.chain(binary).fold(words.plus(&rest.long), |sum, number| sum.plus(&number));
+        let binary = rest.binary.entries().filter(|(_, digits)| *digits != 0);
+        let binary = binary.map(|(exponent, digits)| Number::power_of_two(exponent).times(&Number::new(digits, 0)));
+        decimal.chain(binary).fold(words.plus(&rest.long), |sum, number| sum.plus(&number))
+    }
+
+    /// A sum of floats is rounded once, at the end.
+    pub fn total(&self, kind: Kind) -> Number {
+        let exact = self.exact(kind);
         match (kind == Kind::Float).then(|| exact.nearest_float().into()) {
             Some(Value::Number(rounded)) => rounded,
             _ => exact,

@@ -25,7 +25,7 @@ fn read(path: &Path) -> Vec<(String, Vec<String>)> {
     columns
 }
 
-pub fn files(folder: &str, extension: &str) -> Vec<PathBuf> {
+fn files(folder: &str, extension: &str) -> Vec<PathBuf> {
     let paths = std::fs::read_dir(shared(folder)).unwrap().map(|entry| entry.unwrap().path());
     paths.filter(|path| path.extension().is_some_and(|own| own == extension)).collect()
 }

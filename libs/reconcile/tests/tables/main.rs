@@ -1,7 +1,6 @@
 //! Whole comparisons of real files.
 
 mod corpus;
-mod duckdb;
 mod explaining;
 mod exporting;
 mod files;

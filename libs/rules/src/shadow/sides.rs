@@ -28,7 +28,7 @@ impl<'a> Place<'a> {
             let account = url.strip_prefix(front).and_then(|url| url.strip_prefix("://")?.rsplit_once('@'));
             account.is_some_and(|(account, _)| account.split('/').next().unwrap_or(account).contains(':'))
         });
-        if in_account || server.to_lowercase().contains("password=") {
+        if in_account || ["password=", "token="].iter().any(|name| server.to_lowercase().contains(name)) {
             return Err(Failure::refused("a password in a URL would show in the list of processes")
                 .hint("leave it out, and use --password-file, PGPASSWORD or ~/.pgpass"));
         }

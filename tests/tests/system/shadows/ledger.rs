@@ -160,3 +160,51 @@ fn a_rule_has_its_bound_and_a_material_bug_waits_for_its_owner() {
     team.run("ledger withdraw revenue 1 --reason 'too wide'").ok();
     assert_eq!(states(), ["accepted", "accepted", "gone", "open", "open"]);
 }
+
+#[test]
+fn the_page_decides_and_withdraws() {
+    let team = Team::new();
+    team.run(&format!("{START} --every day")).ok();
+    team.write("old_2027-03-01.csv", "id,amount\n1,-5\n");
+    team.write("new_2027-03-01.csv", "id,amount\n1,5\n");
+    team.json("reconcile --record revenue");
+    team.run("ledger explain revenue 1 --kind legacy-bug --owner finance --reason 'wrong sign'").ok();
+    let browser = Browser::start();
+    browser.open(team.json("link")["url"].as_str().unwrap());
+    browser.follow("Shadow runs");
+    browser.follow("revenue");
+    let submit = |form: &str, fields: serde_json::Value, state: &str| {
+        browser.click(&format!("//summary[. = '{form}']"));
+        let form = "document.querySelector('details[open] form')";
+        browser.script(&format!("Object.entries({fields}).forEach(([name, text]) => {form}[name].value = text)"));
+        browser.script(&format!("window.isOld = true; {form}.querySelector('button').click()"));
+        let loaded = || browser.script("return !window.isOld && document.readyState") == "complete";
+        dimout_tests::eventually("the page comes back", loaded);
+        assert_eq!(lines(&team.json("ledger revenue")["entries"], &["state"]), [state]);
+    };
+    submit("Decide", json!({"choice": "hold", "reason": "after the audit"}), "held");
+    submit("Decide", json!({"choice": "ship-right", "reason": "audit done"}), "accepted");
+    browser.assert_shows(&["ship-right", "finance"]);
+    submit("Withdraw", json!({"reason": "not the old job's fault"}), "open");
+    assert_eq!(browser.errors(), json!([]));
+}
+
+#[test]
+fn a_wave_stands_for_its_jobs() {
+    let team = Team::new();
+    for job in ["stock", "junk", "other"] {
+        team.run(&format!("run --job {job} -- true")).ok();
+    }
+    team.run("waves add first revenue stock junk").ok();
+    team.run("disposition junk delete --reason unread").ok();
+    team.run("shadow start other --replacement flow/other").ok();
+    team.run(START).ok();
+    assert!(team.run("shadow start first --key code").failed().contains("stock has no replacement"));
+    team.run("disposition stock rebuild --replacement flow/stock --reason needed").ok();
+    assert_eq!(lines(&team.json("shadow start first --key code")["runs"], &["job"]), ["revenue", "stock"]);
+    let rules = |job| lines(&team.json(&format!("shadow show {job}"))["terms"], &["terms/rules/0", "terms/last_day"]);
+    assert_eq!([rules("revenue"), rules("stock")], [["--key=id "], ["--key=code "]]);
+    assert_eq!(lines(&team.json("ledger wave:first")["ledgers"], &["job"]), ["revenue", "stock"]);
+    team.run("shadow stop first --reason postponed").ok();
+    assert_eq!((&*rules("stock")[1], rules("other").len()), ("--key=code 2027-03-01", 1));
+}

@@ -7,22 +7,24 @@ use nix::sys::signal::Signal;
 
 use super::{Team, lines};
 
-/// Takes a job, a run's id and its output, and then events as TYPE=TIME.
+/// Takes events as JOB RUN TYPE TIME, perhaps followed by the parent's job and run. Only some jobs use data.
 const CLIENT: &str = r#"
 import sys, uuid
 from openlineage.client import OpenLineageClient
 from openlineage.client.event_v2 import InputDataset, Job, OutputDataset, Run, RunEvent, RunState
-from openlineage.client.facet_v2 import sql_job
+from openlineage.client.facet_v2 import parent_run, sql_job
 
 client = OpenLineageClient()
 for line in sys.argv[1:]:
-    job, run, kind, time = line.split()
+    job, run, kind, time, *above = line.split()
+    run_id, uses = lambda name: str(uuid.uuid5(uuid.NAMESPACE_DNS, name)), job in ("old", "new", "query")
+    facets = above and {"parent": parent_run.ParentRunFacet(parent_run.Run(run_id(above[1])), parent_run.Job("nightly", above[0]))}
     client.emit(RunEvent(
         eventType=RunState[kind], eventTime=f"2027-03-01T{time}:00+00:00", producer="https://example.com/test",
-        run=Run(runId=str(uuid.uuid5(uuid.NAMESPACE_DNS, run))),
+        run=Run(runId=run_id(run), facets=facets or {}),
         job=Job("nightly", job, facets={"sql": sql_job.SQLJobFacet(query="SELECT 's3cret'")}),
-        inputs=[InputDataset("postgres://etl:s3cret@db01:5432", "dwh.sales.orders")],
-        outputs=[OutputDataset("file", "/srv/out/revenue.csv"), OutputDataset("sftp://partner", "/in/feed.csv")],
+        inputs=[InputDataset("postgres://etl:s3cret@db01:5432", "dwh.sales.orders")] * uses,
+        outputs=[OutputDataset("file", "/srv/out/revenue.csv"), OutputDataset("sftp://partner", "/in/feed.csv")] * uses,
     ))
 "#;
 
@@ -106,8 +108,38 @@ fn run_passes_on_output_signals_and_status_with_or_without_a_coordinator() {
 
     team.coordinator.process.kill();
     let output = team.run(failing);
-    assert!(
-        output.code == Some(7) && output.stdout.trim() == "out" && output.stderr.contains("was not recorded"),
-        "{output}"
-    );
+    assert!(output.code == Some(7) && output.stdout.trim() == "out" && output.stderr.contains("is kept"), "{output}");
+    team.coordinator.restart();
+    team.run("run --job flow/revenue -- true").ok();
+    team.run("run --job revenue -- true").ok();
+    assert_eq!(lines(&team.json("show flow/revenue")["runs"], &["exit_status"]), ["0", "7", "143", "9", "127", "7"]);
+    assert_eq!(std::fs::read_dir(team.coordinator.data().join("unsent-runs")).unwrap().count(), 0);
+}
+
+#[test]
+fn tasks_are_rolled_up_to_their_parent() {
+    let team = Team::new();
+    let sender = team.json("lineage add flow");
+    let send = |events: &[&str]| {
+        let mut client = python(&["openlineage-python==1.56.0"]);
+        client.env("OPENLINEAGE_URL", sender["url"].as_str().unwrap()).env("no_proxy", "127.0.0.1");
+        run(client.env("OPENLINEAGE_API_KEY", sender["token"].as_str().unwrap()).args(["-c", CLIENT]).args(events))
+            .ok();
+        lines(&team.json("show dag")["runs"], &["seconds", "exit_status"])
+    };
+    // A parent that sends nothing: a task that is tried twice, and one that has a task of its own.
+    let tasks = [
+        "old a COMPLETE 00:30",
+        "load b START 01:00 dag x",
+        "load b FAIL 01:05 dag x",
+        "load c START 01:10 dag x",
+        "load c COMPLETE 01:15 dag x",
+        "submit d START 01:20 dag x",
+    ];
+    assert_eq!(send(&tasks), ["null null"]);
+    assert_eq!(send(&["query e COMPLETE 01:25 submit d", "submit d COMPLETE 01:30 dag x"]), ["1800.0 0"]);
+    let hazards = &team.json("shadow start old --replacement flow/dag --key id")["hazards"];
+    assert_eq!(lines(hazards, &["kind"]), ["one-target", "sent-twice", "doubled-load"]);
+    // Its own events count for more.
+    assert_eq!(send(&["dag x START 00:59", "dag x FAIL 01:39", "load f FAIL 02:00 dag y"]), ["0.0 1", "2400.0 1"]);
 }

@@ -3,12 +3,12 @@
 use std::path::Path;
 use std::process::Command;
 
-use dimout_tests::{MariaDb, Postgres, built, python, run};
+use dimout_tests::{MariaDb, Postgres, built, python, run, run_for};
 use serde_json::{Value, json};
 
 use super::{Team, lines};
 
-const IN_POSTGRES: &str = r#"
+pub const IN_POSTGRES: &str = r#"
     CREATE TABLE "Or""ders" (id int, amount numeric(30, 4), at timestamptz, booked timestamp, name text COLLATE "C",
         code char(4), paid boolean, ratio real, raw bytea, "a`b""c" date);
     INSERT INTO "Or""ders" SELECT n, 12345678901234567890 + n / 8.0, '2027-03-28 02:00+02'::timestamptz + n * interval '1.5s',
@@ -33,7 +33,7 @@ const IN_MARIADB: &str = r#"
     UPDATE orders SET name = '' WHERE id = 7;
     UPDATE orders SET id = 9001 WHERE id = 9000"#;
 /// And again, with the same differences.
-const IN_PARQUET: &str = r#"
+pub const IN_PARQUET: &str = r#"
 import datetime as d, decimal, sys, pyarrow as pa, pyarrow.parquet as pq
 rows = [{
     "id": n, "amount": 12345678901234567890 + decimal.Decimal(n) / 8,
@@ -50,17 +50,33 @@ rows[-1]["id"] += 1
 pq.write_table(pa.Table.from_pylist(rows), sys.argv[1])
 "#;
 
+pub const PLANTED: [&str; 7] = [
+    "amount rounded 1 1",
+    "at shifted 1 2",
+    "name letter-case 1 3",
+    "name spaces 1 4",
+    "name was-null 1 7",
+    "null only-new 1 9001",
+    "null only-old 1 9000",
+];
+
 /// `folder` holds the settings of ODBC.
 fn differences(folder: &Path, old: &str, new: &str) -> Vec<String> {
     let mut command = Command::new(built("dimout"));
     command.envs([("ODBCSYSINI", folder), ("ODBCINI", &folder.join("odbc.ini"))]).env("TZ", "UTC");
-    let output =
-        run(command.args(["reconcile", old, new, "--key", "id", "--time-zone", "new:booked=Europe/Berlin", "--json"]));
+    found_by(&mut command, old, new).0
+}
+
+/// The patterns, and the whole report.
+pub fn found_by(command: &mut Command, old: &str, new: &str) -> (Vec<String>, Value) {
+    command.args(["reconcile", old, new, "--key", "id", "--time-zone", "new:booked=Europe/Berlin", "--json"]);
+    // Time for Spark to start.
+    let output = run_for(command, std::time::Duration::from_secs(600));
     let report: Value = output.json();
     assert_eq!(json!([report["old_rows"], report["new_rows"]]), json!([9000, 9000]), "{output}");
     let mut found = lines(&report["patterns"], &["column", "shape", "rows", "values/examples/0/key/0"]);
     found.sort();
-    found
+    (found, report)
 }
 
 #[test]
@@ -71,23 +87,14 @@ fn postgres_against_mariadb_and_parquet_shows_just_what_was_planted() {
     mariadb.sql(IN_MARIADB);
     let file = folder.path().join("new.parquet").display().to_string();
     run(python(&["pyarrow"]).args(["-c", IN_PARQUET, &file])).ok();
-    let planted = [
-        "amount rounded 1 1",
-        "at shifted 1 2",
-        "name letter-case 1 3",
-        "name spaces 1 4",
-        "name was-null 1 7",
-        "null only-new 1 9001",
-        "null only-old 1 9000",
-    ];
     let (old, new) = (postgres.url("postgres"), mariadb.url("root"));
     let differences = |old: &str, new: &str| differences(folder.path(), old, new);
-    assert_eq!(differences(&format!("{old}#public.Or\"ders"), &format!("{new}#orders")), planted);
+    assert_eq!(differences(&format!("{old}#public.Or\"ders"), &format!("{new}#orders")), PLANTED);
     assert_eq!(
         differences(&format!("{old}#TABLE \"Or\"\"ders\";"), &format!("{new}#SELECT * FROM orders -- all")),
-        planted
+        PLANTED
     );
-    assert_eq!(differences(&format!("{old}#Or\"ders"), &file), planted);
+    assert_eq!(differences(&format!("{old}#Or\"ders"), &file), PLANTED);
 
     let sources = format!(
         "[legacy]\nDriver = postgres\nServername = 127.0.0.1\nPort = {}\nDatabase = dwh\nUseDeclareFetch = 1\n",
@@ -95,7 +102,7 @@ fn postgres_against_mariadb_and_parquet_shows_just_what_was_planted() {
     );
     std::fs::write(folder.path().join("odbc.ini"), sources).unwrap();
     std::fs::write(folder.path().join("odbcinst.ini"), "[postgres]\nDriver = psqlodbcw.so\n").unwrap();
-    assert_eq!(differences("odbc://postgres@legacy#Or\"ders", &format!("{new}#orders")), planted);
+    assert_eq!(differences("odbc://postgres@legacy#Or\"ders", &format!("{new}#orders")), PLANTED);
 }
 
 #[test]

@@ -5,6 +5,8 @@ mod ledger;
 mod lineage;
 mod live;
 mod periods;
+mod routes;
+mod spark;
 
 use std::fs::{self, File};
 use std::path::Path;
