@@ -21,7 +21,7 @@ pub struct Outcome {
     pub report: Result<Option<Report>>,
 }
 
-/// `local` gives what the terms leave open: memory, the place to spill and the file to write.
+/// `local` gives what the terms leave open: memory, the route, the place to spill and the file to write.
 pub fn carry_out(task: &Task, reach: Reach, local: &Options, values: bool, progress: &Progress) -> Outcome {
     let mut comparison = begin(task);
     let report = attempt(task, reach, local, progress, &mut comparison).map(|found| {
@@ -74,7 +74,8 @@ fn attempt(
     };
     let threshold: Threshold = material.parse()?;
     let (out, temp, weigh) = (local.out.clone(), local.temp.clone(), threshold.column().map(Into::into));
-    let options = Options { out, temp, weigh, memory: local.memory, ..rules::options(rules)? };
+    let fixed = rules::options(rules)?;
+    let options = Options { out, temp, weigh, memory: local.memory, stream: local.stream || fixed.stream, ..fixed };
     if !period_column.is_empty() {
         reach.period =
             Some(live::Period { column: period_column.clone(), bounds: [task.from.clone(), task.to.clone()] });

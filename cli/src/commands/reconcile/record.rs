@@ -69,7 +69,8 @@ fn task(job: &str, arguments: &Arguments, context: &Context) -> Result<Task> {
     let refuse = |message: String| {
         Failure::refused(message).hint("leave that out, or change the terms with `dimout shadow start`")
     };
-    if let Some(rule) = arguments.rules.0.iter().find(|rule| !fixed.contains(rule)) {
+    // The route changes no answer.
+    if let Some(rule) = arguments.rules.0.iter().find(|rule| !fixed.contains(rule) && !rule.starts_with("--route=")) {
         return Err(refuse(format!("{rule} is not among the rules that were fixed: {}", fixed.join(" "))));
     }
     for (side, name) in task.sides.iter_mut().zip(given) {

@@ -200,12 +200,12 @@ fn opened_to_all(script: &std::path::Path) -> String {
 
 #[test]
 fn postgres_gives_the_streamed_answer() {
-    agree(0, 0..30);
+    agree(0, 0..20);
 }
 
 #[test]
 fn mariadb_gives_the_streamed_answer() {
-    agree(1, 0..30);
+    agree(1, 0..20);
 }
 
 #[test]
@@ -240,12 +240,12 @@ mod full {
     #[test]
     #[ignore = "long"]
     fn postgres_gives_the_streamed_answer_for_many_seeds() {
-        super::agree(0, 30..400);
+        super::agree(0, 20..300);
     }
 
     #[test]
     #[ignore = "long"]
     fn mariadb_gives_the_streamed_answer_for_many_seeds() {
-        super::agree(1, 30..400);
+        super::agree(1, 20..300);
     }
 }

@@ -78,7 +78,8 @@ signal.pause()
         server.stop();
 
         let old = "spark://local#SELECT * EXCEPT (day), day AS `a``b\"c` FROM orders";
-        let (found, report) = found_by(&mut dimout(), old, &format!("spark://local#{lake}"));
+        let new = format!("spark://local#SELECT * EXCEPT (ratio), CAST(ratio AS FLOAT) AS ratio FROM parquet.`{file}`");
+        let (found, report) = found_by(&mut dimout(), old, &new);
         assert_eq!((found, &report["equal_in_engine"]), (PLANTED.map(String::from).into(), &8994.into()));
     }
 }
