@@ -1,5 +1,6 @@
 //! Fills a coordinator's store with a made-up estate, through its own ingest, for benchmarks:
-//! `big_estate FOLDER HOSTS SEED`. Each host has 50 jobs, 1,000 datasets and 10,000 edges.
+//! `big_estate FOLDER HOSTS SEED`. Each host has 50 jobs, 1,000 datasets and 10,000 edges, and the
+//! first has one more dataset, with a hundred readers for each host.
 
 use std::path::Path;
 use std::time::Instant;
@@ -16,6 +17,7 @@ use prost::Message;
 const JOBS: usize = 50;
 const DATASETS: usize = 1000;
 const READERS_EACH: usize = 10;
+const CROWD_EACH: usize = 100;
 
 #[tokio::main]
 async fn main() -> Result<(), Box<dyn std::error::Error>> {
@@ -24,11 +26,15 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let store = Store::sqlite(&Path::new(folder).join("dimout.db")).await?;
     let app = App::new(store, Clock::default(), String::new(), String::new()).await?;
     let (mut random, started, mut edges) = (fastrand::Rng::with_seed(seed.parse()?), Instant::now(), 0);
-    for number in 0..host_count.parse()? {
+    let host_count = host_count.parse()?;
+    for number in 0..host_count {
         let mut db = app.store.write().await?;
         let host = hosts::ensure(&mut db, &format!("host{number}")).await?;
         db.commit().await?;
-        let findings = host_findings(number, app.clock.now(), &mut random);
+        let mut findings = host_findings(number, app.clock.now(), &mut random);
+        if number == 0 {
+            findings.accesses.extend(crowd(host_count * CROWD_EACH, app.clock.now(), &mut random));
+        }
         edges += findings.accesses.len();
         let batch = Batch { epoch: "made up".into(), number: 1, findings: findings.encode_to_vec(), sent_at: 0 };
         ingest::receive(&app, &Caller::Agent { host }, vec![batch]).await?;
@@ -40,6 +46,22 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     inventory::trace_jobs(&app).await?;
     println!("{edges}");
     Ok(())
+}
+
+fn crowd(size: usize, now: Millis, random: &mut fastrand::Rng) -> impl Iterator<Item = Access> {
+    (0..size).map(move |reader| {
+        let (user, client) = (format!("person{reader}"), format!("192.0.2.{}", reader % 250));
+        let (at, reads) = (now - random.i64(0..60 * DAY), random.u64(1..100));
+        Access {
+            sensor: "made up".into(),
+            dataset: Some(DatasetRef::file("/srv/share0/rates.csv")),
+            consumer: Some(ConsumerRef { user, client, ..ConsumerRef::default() }),
+            reads,
+            writes: 0,
+            first: at,
+            last: at,
+        }
+    })
 }
 
 fn host_findings(host: usize, now: Millis, random: &mut fastrand::Rng) -> Findings {

@@ -1,4 +1,4 @@
-"""The store at scale: ingest of a made-up estate, then each query through the CLI and the pages.
+"""The store at scale: a made-up estate, then each list, search and view through the CLI and the pages, during ingest.
 
 Needs: cargo build --release --bins --example big_estate
 """
@@ -10,43 +10,128 @@ import json
 import random
 import subprocess
 import tempfile
+import threading
 import time
+import urllib.parse
 import urllib.request
+from collections.abc import Callable
 from pathlib import Path
 
 from timing import PROGRAMS, measure
 
+CROWDED = "/srv/share0/rates.csv"
+STATEMENTS_PER_IMPORT = 5000
 
-def time_queries(folder: Path, hosts: int, whole: bool) -> None:
-    dimout: list[str | Path] = [PROGRAMS / "dimout", "--json", "--data", folder]
-    serve = [*dimout, "serve", "--listen", "127.0.0.1:0", "--web", "127.0.0.1:0"]
+
+class Estate:
+    """Names of things that `big_estate` made, picked anew each time."""
+
+    def __init__(self, hosts: int) -> None:
+        self.hosts = hosts
+
+    def job(self) -> str:
+        return f"job_{random.randrange(self.hosts)}_{random.randrange(50)}.sh"
+
+    def file(self) -> str:
+        return f"report_{random.randrange(self.hosts)}_{4 * random.randrange(250) + 1}.csv"
+
+    def word(self) -> str:
+        return random.choice([self.file()[:-6], "report", "TABLE_", f"_{random.randrange(1000)}", "nothing"])
+
+
+def commands(estate: Estate) -> dict[str, Callable[[], list[str]]]:
+    lists = ["hosts", "unused", "alerts", "consumers", "forgotten", "plan", "disposition", "waves", "timetable", "headline"]
+    return {
+        "inventory": lambda: ["inventory"],
+        "inventory --sort host": lambda: ["inventory", "--sort", "host", "--descending"],
+        "inventory --search": lambda: ["inventory", "--search", estate.word()],
+        "show JOB": lambda: ["show", estate.job()],
+        "show DATASET": lambda: ["show", estate.file()],
+        "show CROWDED": lambda: ["show", CROWDED],
+        **{name: lambda name=name: [name] for name in lists},  # type: ignore[misc]
+    }
+
+
+def pages(estate: Estate) -> dict[str, Callable[[], str]]:
+    lists = ["/", "/jobs", "/datasets", "/datasets?sort=host", "/hosts", "/unused", "/alerts", "/consumers", "/plan"]
+    return {
+        **{path: lambda path=path: path for path in lists},  # type: ignore[misc]
+        "/search": lambda: f"/search?q={estate.word()}",
+        "/jobs/JOB": lambda: f"/jobs/{estate.job()}",
+        "/datasets/DATASET": lambda: f"/datasets/{estate.file()}",
+        "/datasets/CROWDED": lambda: "/datasets/" + urllib.parse.quote(CROWDED, safe=""),
+    }
+
+
+def feed(dimout: list[str | Path], hosts: int, stop: threading.Event, rates: list[float]) -> None:
+    """Imports a new query log every second, each statement of another table and account."""
+    started, statements = time.perf_counter(), 0
+    while not stop.wait(max(0, started + statements / STATEMENTS_PER_IMPORT - time.perf_counter())):
+        host, now = random.randrange(hosts), time.strftime("%Y-%m-%d %H:%M:%S", time.gmtime())
+        with tempfile.NamedTemporaryFile("w", suffix=".log") as log:
+            for _ in range(STATEMENTS_PER_IMPORT):
+                table, user = 4 * random.randrange(260), random.randrange(500)
+                query = f"SELECT * FROM schema{table % 7}.table_{host}_{table}"
+                log.write(f"{now}.000 UTC [{random.randrange(99999)}] user{user}@dwh LOG:  statement: {query}\n")
+            log.flush()
+            subprocess.run([*dimout, "import", "--host", f"host{host}", log.name], check=True, capture_output=True)
+        statements += STATEMENTS_PER_IMPORT
+    rates.append(statements / (time.perf_counter() - started))
+
+
+def report(name: str, once: Callable[[], object], rounds: int) -> None:
+    times = []
+    for _ in range(rounds):
+        started = time.perf_counter()
+        once()
+        times.append((time.perf_counter() - started) * 1000)
+    times.sort()
+    print(f"{times[rounds // 2]:7.0f} ms {times[rounds * 95 // 100 - 1]:7.0f} ms  {name}", flush=True)
+
+
+def time_queries(folder: Path, hosts: int, rounds: int, export: bool) -> None:
+    dimout: list[str | Path] = [PROGRAMS / "dimout", "--data", folder]
+    serve = [*dimout, "--json", "serve", "--listen", "127.0.0.1:0", "--web", "127.0.0.1:0"]
+    estate, stop = Estate(hosts), threading.Event()
+    rates: list[float] = []
+
+    def run(words: list[str]) -> None:
+        subprocess.run([*dimout, *words], check=True, stdout=subprocess.DEVNULL)
+
     with subprocess.Popen(serve, stdout=subprocess.PIPE, text=True) as server:
+        feeder = threading.Thread(target=feed, args=(dimout, hosts, stop, rates))
+
+        def peak() -> str:
+            status = Path(f"/proc/{server.pid}/status").read_text()
+            return f"{int(status.split('VmHWM:')[1].split()[0]) / 1000:.0f} MB"
+
         try:
             assert server.stdout is not None
             link = json.loads(server.stdout.readline())["url"]
-            host = random.randrange(hosts)
-            job, dataset = f"job_{host}_7.sh", f"/srv/share{19 % 9}/report_{host}_19.csv"
-            commands = [
-                ["inventory", "--limit", "100"],
-                ["inventory", "--limit", "100", "--search", f"report_{host}_1"],
-                ["show", job],
-                ["show", dataset],
-                ["impact", dataset],
-                ["hosts"],
-            ]
-            for command in commands + ([["alerts"], ["consumers", "--limit", "100"], ["unused"]] if whole else []):
-                rounds = 3 if command in commands else 1
-                print(f"{measure(*dimout, *command, rounds=rounds).seconds * 1000:9.0f} ms  {' '.join(command)}")
-
             browser = urllib.request.build_opener(urllib.request.HTTPCookieProcessor(), urllib.request.ProxyHandler({}))
+            site, started = link.split("/sign-in")[0], time.perf_counter()
+            run(["settings", "reverse_dns=no"])
             browser.open(link).read()
-            for page in ["/", "/jobs", "/datasets", f"/jobs/{job}"]:
-                started = time.perf_counter()
-                browser.open(link.split("/sign-in")[0] + page).read()
-                print(f"{(time.perf_counter() - started) * 1000:9.0f} ms  GET {page}")
-            status = Path(f"/proc/{server.pid}/status").read_text()
-            print(f"coordinator's peak memory: {int(status.split('VmHWM:')[1].split()[0]) / 1000:.0f} MB")
+            for words in commands(estate).values():
+                run(words())
+            print(f"every list had answered once after {time.perf_counter() - started:.0f} s, in {peak()}")
+            feeder.start()
+            print("    median        p95")
+            for name, words in commands(estate).items():
+                report(f"dimout {name}", lambda words=words: run(words()), rounds)  # type: ignore[misc]
+            for name, path in pages(estate).items():
+                report(f"GET {name}", lambda path=path: browser.open(site + path()).read(), rounds)  # type: ignore[misc]
+            stop.set()
+            feeder.join()
+            print(f"ingest meanwhile: {rates[0]:.0f} statements a second; the coordinator's peak: {peak()}")
+            if export:
+                Path(f"/proc/{server.pid}/clear_refs").write_text("5")
+                before, command = peak(), '"$@" --json inventory | wc -c'
+                made = measure("sh", "-c", command, "sh", *dimout)
+                size = f"{int(made.output) / 1e6:.0f} MB of JSON in {made.seconds:.0f} s"
+                print(f"export: {size}; the CLI took {made.peak_megabytes:.0f} MB, the coordinator {before} to {peak()}")
         finally:
+            stop.set()
             server.terminate()
 
 
@@ -54,7 +139,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--hosts", type=int, default=1000, help="each with 50 jobs, 1,000 datasets and 10,000 edges")
     parser.add_argument("--folder", type=Path, help="keep the store here, and use it again if it is there")
-    parser.add_argument("--whole", action="store_true", help="also the queries that go over the whole estate")
+    parser.add_argument("--rounds", type=int, default=20, help="of each query")
+    parser.add_argument("--export", action="store_true", help="also the whole inventory as JSON")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         folder = arguments.folder or Path(scratch)
@@ -64,7 +150,7 @@ def main() -> None:
             made = measure(PROGRAMS / "examples/big_estate", folder, str(arguments.hosts), str(random.getrandbits(32)))
             print(f"{int(made.output)} edges in {made.seconds:.0f} s ({made.cpu_seconds:.0f} s of CPU)")
         print(f"store: {store.stat().st_size / 1e6:.0f} MB")
-        time_queries(folder, arguments.hosts, arguments.whole)
+        time_queries(folder, arguments.hosts, arguments.rounds, arguments.export)
 
 
 if __name__ == "__main__":
