@@ -8,6 +8,7 @@ mod command_line;
 mod comparisons;
 pub mod config;
 pub mod database;
+mod greeting;
 mod link;
 pub mod os;
 mod outbox;

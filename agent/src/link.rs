@@ -6,13 +6,14 @@ use std::time::Duration;
 use backon::{BackoffBuilder, ExponentialBuilder};
 use dimout_model::{Clock, Code, Failure, Result};
 use dimout_proto::agent::{Batch, agent_client::AgentClient};
-use dimout_proto::{dial, status};
+use dimout_proto::status;
 use tokio::sync::{mpsc, watch};
+use tokio::time::Instant;
 use tokio_stream::wrappers::UnboundedReceiverStream;
 use tonic::transport::Channel;
 
+use crate::greeting::{Greeted, Greeter};
 use crate::outbox::Outbox;
-use crate::state::Identity;
 
 /// How many batches may be on their way at once.
 const WINDOW: usize = 4;
@@ -23,7 +24,9 @@ fn is_unreadable(failure: &Failure) -> bool {
 }
 
 pub struct Link {
-    pub identity: Identity,
+    pub greeter: Greeter,
+    /// The highest number that this run of the agent has sent.
+    pub sent: u64,
     pub outbox: Arc<Outbox>,
     pub clock: Clock,
     pub channel: watch::Sender<Option<Channel>>,
@@ -31,7 +34,7 @@ pub struct Link {
 
 impl Link {
     /// Ends only when the coordinator will not have this agent.
-    pub async fn keep(&self) -> Failure {
+    pub async fn keep(mut self) -> Failure {
         // Jitter spreads the agents that all return at once after a coordinator's restart.
         let pauses = ExponentialBuilder::new()
             .with_min_delay(Duration::from_millis(200))
@@ -43,8 +46,9 @@ impl Link {
         let (mut last_said, mut window) = (String::new(), WINDOW);
         loop {
             let mut answered = false;
-            let Err(failure) = self.report(window, &mut answered).await;
+            let ended = self.report(window, &mut answered).await;
             self.channel.send_replace(None);
+            let Err(failure) = ended else { continue };
             if matches!(failure.code, Code::Unauthenticated | Code::Forbidden) {
                 let message = format!("the coordinator has revoked, or does not know, this agent: {failure}");
                 return Failure::new(failure.code, message).hint("join again with a token from `dimout hosts invite`");
@@ -55,22 +59,32 @@ impl Link {
             // One by one, to find the batch that it could not read.
             window = if is_unreadable(&failure) { 1 } else { WINDOW };
             if answered || last_said != failure.message {
-                tracing::warn!("{failure}; findings wait in the outbox");
+                let hint = failure.hint.as_ref().filter(|_| failure.code == Code::Refused);
+                tracing::warn!(
+                    "{failure}; findings wait in the outbox{}",
+                    hint.map(|hint| format!(": {hint}")).unwrap_or_default()
+                );
                 last_said = failure.message;
             }
             tokio::time::sleep(pause.next().unwrap_or_default()).await;
         }
     }
 
-    async fn report(&self, window: usize, answered: &mut bool) -> Result<std::convert::Infallible> {
-        let Identity { address, authority, pem, .. } = &self.identity;
-        let channel = dial::connect(address, authority, Some(pem)).await?;
+    /// Ends well only to connect again with a new certificate.
+    async fn report(&mut self, window: usize, answered: &mut bool) -> Result<()> {
+        let Greeted { address, channel, welcome } = self.greeter.connect(&self.outbox).await?;
+        if welcome.counted > self.sent {
+            self.outbox.skip_to(welcome.counted)?;
+            self.sent = welcome.counted;
+        }
+        let after = |millis: i64| Instant::now() + Duration::from_millis(millis.unsigned_abs());
+        let mut greet_at = after(welcome.again_in);
         let (batches, stream) = mpsc::unbounded_channel();
         let mut client = AgentClient::new(channel.clone());
         let mut receipts =
             client.report(UnboundedReceiverStream::new(stream)).await.map_err(status::to_failure)?.into_inner();
         tracing::info!("reporting to {address}");
-        self.channel.send_replace(Some(channel));
+        self.channel.send_replace(Some(channel.clone()));
         let mut backlog = self.outbox.backlog.subscribe();
         let (mut last_sent, mut unanswered) = (0, 0);
         loop {
@@ -78,12 +92,17 @@ impl Link {
                 && let Some(batch) = self.outbox.after(last_sent)
             {
                 (last_sent, unanswered) = (batch.number, unanswered + 1);
+                self.sent = self.sent.max(last_sent);
                 // A closed stream shows in the receipts, with its reason.
-                _ = batches.send(Batch { sent_at: self.clock.now(), ..batch });
+                _ = batches.send(Batch { sent_at: self.clock.now(), backlog: *backlog.borrow(), ..batch });
             }
             tokio::select! {
                 _ = backlog.changed() => {}
                 () = tokio::time::sleep(crate::outbox::TRY_EVERY), if self.outbox.is_broken() => {}
+                () = tokio::time::sleep_until(greet_at) => match self.greeter.greet(&address, &channel, &self.outbox).await? {
+                    Some(welcome) => greet_at = after(welcome.again_in),
+                    None => return Ok(()),
+                },
                 receipt = receipts.message() => match receipt.map_err(status::to_failure) {
                     Ok(Some(receipt)) => {
                         self.outbox.remove(receipt.number);

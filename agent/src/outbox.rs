@@ -167,7 +167,8 @@ impl Outbox {
         let mut size = 0;
         if !findings.is_empty() {
             *number += 1;
-            let batch = Batch { epoch: self.epoch.clone(), number: *number, findings, sent_at: 0 }.encode_to_vec();
+            let batch =
+                Batch { epoch: self.epoch.clone(), number: *number, findings, ..Batch::default() }.encode_to_vec();
             size = batch.len() as u64;
             write.insert(key(*number), batch);
         }
@@ -184,10 +185,28 @@ impl Outbox {
         Ok(())
     }
 
+    pub fn epoch(&self) -> &str {
+        &self.epoch
+    }
+
+    /// When nothing last waited.
+    pub fn heard_until(&self) -> Option<Millis> {
+        fs_err::read_to_string(self.emptied()).ok()?.parse().ok()
+    }
+
+    /// For a machine that was put back to a snapshot, memory and all: numbers up to this were used in the
+    /// time that it lost, and batches that bear them again would be dropped as already counted.
+    pub fn skip_to(&self, counted: u64) -> Result<()> {
+        self.with(|db, inner| {
+            inner.number = counted.max(inner.number);
+            self.lost(db, &mut inner.number, "the host was put back to a snapshot")
+        })
+    }
+
     /// Records that anything since the outbox was last empty may be missing.
     fn lost(&self, db: &sled::Db, number: &mut u64, reason: &str) -> Result<()> {
         // With no record, since the beginning; a time of 0 would mean "just now".
-        let since = fs_err::read_to_string(self.emptied()).ok().and_then(|text| text.parse().ok()).unwrap_or(1);
+        let since = self.heard_until().unwrap_or(1);
         tracing::warn!("{reason}; this is recorded as a gap");
         self.append(db, number, self.gaps(since, reason), sled::Batch::default())
     }

@@ -13,6 +13,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::timeout;
 
 use crate::config::Config;
+use crate::greeting::Greeter;
 use crate::link::Link;
 use crate::outbox::{self, Outbox};
 use crate::sensors::{self, Context};
@@ -31,8 +32,7 @@ fn prepare(config: &Config) -> Result<Runtime> {
 }
 
 pub fn report(config: Config, state: &Path, address: Option<String>, exit_with_stdin: bool) -> Result<()> {
-    let mut identity = Identity::load(state)?;
-    identity.address = address.unwrap_or(identity.address);
+    let identity = Identity::load(state)?;
     let state = fs_err::canonicalize(state)?;
     let lock = crate::state::private_file(&state.join("lock"))?;
     lock.try_lock().map_err(|_| {
@@ -42,9 +42,15 @@ pub fn report(config: Config, state: &Path, address: Option<String>, exit_with_s
     let runtime = prepare(&config)?;
     let _entered = runtime.enter();
     let outbox = Arc::new(Outbox::open(&state, Clock::from_env(), outbox::LIMIT)?);
-    let context = Context::new(config, identity.host.clone(), Some(state), outbox.clone());
-    let link =
-        Link { identity, outbox: outbox.clone(), clock: context.clock.clone(), channel: context.channel.clone() };
+    let context = Context::new(config, identity.host.clone(), Some(state.clone()), outbox.clone());
+    let greeter = Greeter::new(identity, state, address);
+    let link = Link {
+        greeter,
+        sent: 0,
+        outbox: outbox.clone(),
+        clock: context.clock.clone(),
+        channel: context.channel.clone(),
+    };
     let (stdin_open, stdin_closed) = tokio::sync::oneshot::channel::<()>();
     if exit_with_stdin {
         std::thread::spawn(move || {

@@ -19,6 +19,9 @@ pub(crate) struct Identity {
     pub authority: String,
     /// The certificate and its key.
     pub pem: String,
+    /// Other coordinators of the same store, to turn to when that one is away.
+    #[serde(default)]
+    pub others: Vec<String>,
 }
 
 pub fn default_folder() -> PathBuf {
@@ -51,26 +54,37 @@ fn unwritable(path: &Path, error: &std::io::Error) -> Failure {
 pub(crate) async fn join(state: &Path, token: &Token, name: Option<String>) -> Result<Identity> {
     // Made first, so that a folder that cannot be written does not use up the token.
     private_folder(state)?;
-    let mut file = tempfile::NamedTempFile::new_in(state).map_err(|error| unwritable(state, &error))?;
+    tempfile::tempfile_in(state).map_err(|error| unwritable(state, &error))?;
     let host = name.unwrap_or_else(|| nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into_owned());
-    let key = rcgen::KeyPair::generate().map_err(Failure::internal)?;
-    let request = rcgen::CertificateParams::default().serialize_request(&key).and_then(|request| request.pem());
-    let request = JoinRequest {
-        secret: token.secret.clone(),
-        host: host.clone(),
-        signing_request: request.map_err(Failure::internal)?,
-    };
+    let (key, signing_request) = new_key()?;
+    let request = JoinRequest { secret: token.secret.clone(), host: host.clone(), signing_request };
     let channel = dial::connect(&token.address, &token.authority, None).await?;
     let reply = AgentClient::new(channel).join(request).await.map_err(status::to_failure)?.into_inner();
-    let pem = format!("{}\n{}", reply.certificate, key.serialize_pem());
-    let identity = Identity { host, address: token.address.clone(), authority: token.authority.clone(), pem };
-    file.write_all(&serde_json::to_vec_pretty(&identity).map_err(Failure::internal)?)?;
-    file.as_file().sync_all()?;
-    file.persist(state.join(IDENTITY_FILE)).map_err(|error| unwritable(state, &error.error))?;
+    let (address, authority) = (token.address.clone(), token.authority.clone());
+    let identity = Identity { host, address, authority, pem: reply.certificate + &key, others: Vec::new() };
+    identity.save(state)?;
     Ok(identity)
 }
 
+/// The key and a request to sign it, both as PEM.
+pub(crate) fn new_key() -> Result<(String, String)> {
+    let key = rcgen::KeyPair::generate().map_err(Failure::internal)?;
+    let request = rcgen::CertificateParams::default().serialize_request(&key).and_then(|request| request.pem());
+    Ok((key.serialize_pem(), request.map_err(Failure::internal)?))
+}
+
 impl Identity {
+    pub fn save(&self, state: &Path) -> Result<()> {
+        let mut file = tempfile::NamedTempFile::new_in(state).map_err(|error| unwritable(state, &error))?;
+        file.write_all(&serde_json::to_vec_pretty(self).map_err(Failure::internal)?)?;
+        file.as_file().sync_all()?;
+        file.persist(state.join(IDENTITY_FILE)).map_err(|error| unwritable(state, &error.error))?;
+        // The old key stops counting once the new one is used, so a power cut must not bring it back.
+        #[cfg(unix)]
+        fs_err::File::open(state)?.sync_all()?;
+        Ok(())
+    }
+
     pub fn load(state: &Path) -> Result<Self> {
         let hint = "run `dimout hosts invite` at the coordinator, then `dimout-agent join TOKEN` here";
         let path = state.join(IDENTITY_FILE);

@@ -38,7 +38,7 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
         ingest::receive(
             &app,
             &agents[number],
-            vec![Batch { epoch: "made up".into(), number: 1, findings, sent_at: 0 }],
+            vec![Batch { epoch: "made up".into(), number: 1, findings, ..Batch::default() }],
         )
         .await?;
         let jobs = Sql::new("SELECT id FROM jobs WHERE host_id = $1", vec![host.into()]);

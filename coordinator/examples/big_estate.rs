@@ -36,7 +36,8 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
             findings.accesses.extend(crowd(host_count * CROWD_EACH, app.clock.now(), &mut random));
         }
         edges += findings.accesses.len();
-        let batch = Batch { epoch: "made up".into(), number: 1, findings: findings.encode_to_vec(), sent_at: 0 };
+        let batch =
+            Batch { epoch: "made up".into(), number: 1, findings: findings.encode_to_vec(), ..Batch::default() };
         ingest::receive(&app, &Caller::Agent { host }, vec![batch]).await?;
         if number % 50 == 49 {
             eprintln!("{edges} edges after {:.0?}", started.elapsed());

@@ -5,11 +5,14 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use dimout_model::{Clock, Result};
+use futures_util::future::OptionFuture;
 use tokio::sync::watch;
 
 use crate::access::Authority;
+use crate::ingest::{Intake, Streams};
 use crate::inventory::DatasetIndex;
 use crate::paging::Digests;
+use crate::peers::Peers;
 use crate::store::Store;
 
 /// Cheap to clone.
@@ -26,13 +29,16 @@ pub struct Shared {
     pub site: String,
     pub(crate) digests: Digests,
     pub(crate) dataset_index: DatasetIndex,
+    pub(crate) intake: Intake,
+    pub(crate) streams: Streams,
+    pub(crate) peers: Peers,
     changes: watch::Sender<()>,
 }
 
 impl App {
     pub async fn new(store: Store, clock: Clock, address: String, site: String) -> Result<Self> {
         let authority = Authority::load_or_make(&store).await?;
-        let (digests, dataset_index) = Default::default();
+        let (digests, dataset_index, intake, streams, peers) = Default::default();
         Ok(Self(Arc::new(Shared {
             store,
             clock,
@@ -41,12 +47,20 @@ impl App {
             site,
             digests,
             dataset_index,
+            intake,
+            streams,
+            peers,
             changes: watch::Sender::new(()),
         })))
     }
 
     /// Says that rows have changed. It carries nothing, so a lost wake-up only causes a delay.
     pub fn wake(&self) {
+        self.wake_here();
+        self.peers.untold.notify_one();
+    }
+
+    pub(crate) fn wake_here(&self) {
         self.changes.send_replace(());
     }
 
@@ -54,8 +68,20 @@ impl App {
         self.changes.subscribe()
     }
 
-    /// Runs `task` now, after each wake-up, and at least once in every `period`.
+    /// Runs `task` now, after each wake-up, and at least once in every `period`, but only while this
+    /// coordinator leads. It is for all that changes rows or sends something.
     pub fn keep_running<F>(&self, name: &'static str, period: Duration, task: impl Fn(App) -> F + Send + 'static)
+    where
+        F: Future<Output = Result<()>> + Send + 'static,
+    {
+        self.keep_watching(name, period, move |app| {
+            let work = app.leads().then(|| task(app));
+            async move { OptionFuture::from(work).await.unwrap_or(Ok(())) }
+        });
+    }
+
+    /// The same in every coordinator, for what each must know to serve its own streams and pages.
+    pub fn keep_watching<F>(&self, name: &'static str, period: Duration, task: impl Fn(App) -> F + Send + 'static)
     where
         F: Future<Output = Result<()>> + Send,
     {

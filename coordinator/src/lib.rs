@@ -2,6 +2,7 @@
 //! `store`, `grpc` and `web` are plumbing. An operation is one function of (app, caller, request).
 
 pub mod access;
+pub mod backup;
 pub mod brownout;
 pub mod calendar;
 pub mod cutover;
@@ -16,14 +17,17 @@ pub mod notices;
 pub mod paging;
 pub mod plan;
 pub mod rehearsal;
+pub mod retention;
 pub mod settings;
 pub mod shadow;
 pub mod steps;
 pub mod trail;
 
 mod app;
+mod folder;
 mod grpc;
 mod haystack;
+mod peers;
 mod scan;
 mod serve;
 pub mod store;
@@ -31,8 +35,9 @@ mod warming;
 pub mod web;
 
 pub use app::App;
+pub use folder::IDENTITY_FILE;
 pub use scan::Scan;
-pub use serve::{IDENTITY_FILE, Options, Running, start};
+pub use serve::{Options, Running, start};
 
 /// The store keeps "not known" as an empty string; replies give it as absent.
 fn known(text: String) -> Option<String> {

@@ -17,6 +17,9 @@ mod packages {
 }
 pub use packages::dimout::*;
 
+/// Raised when an agent and a coordinator could misread each other. Each release speaks this range.
+pub const PROTOCOLS: std::ops::RangeInclusive<u32> = 1..=1;
+
 /// The most that one gRPC message to the coordinator may hold.
 pub const LARGEST_MESSAGE: usize = 64 << 20;
 

@@ -23,6 +23,11 @@ pub fn from_failure(failure: Failure) -> Status {
 
 pub fn to_failure(status: Status) -> Failure {
     let code = CODES.iter().find(|(_, theirs)| *theirs == status.code()).map_or(Code::Unavailable, |pair| pair.0);
+    if status.code() == tonic::Code::Unimplemented {
+        let ours = env!("CARGO_PKG_VERSION");
+        return Failure::refused("the coordinator is of a release that lacks this call")
+            .hint(format!("upgrade the coordinator to {ours} or later"));
+    }
     let hint = Some(String::from_utf8_lossy(status.details()).into_owned()).filter(|hint| !hint.is_empty());
     Failure { code, message: status.source().map_or_else(|| status.message().to_owned(), root_cause), hint }
 }

@@ -2,7 +2,9 @@
 
 use dimout_model::{Millis, Result};
 use dimout_proto::decommission::{RetireRequest, decommission_client::DecommissionClient};
-use dimout_proto::hosts::{HostList, InviteRequest, ListRequest, RevokeRequest, hosts_client::HostsClient};
+use dimout_proto::hosts::{
+    HostList, InviteRequest, ListRequest, ReadmitRequest, RevokeRequest, hosts_client::HostsClient,
+};
 
 use crate::output::{Answer, table};
 use crate::views::{count, or_dash};
@@ -26,6 +28,13 @@ enum Action {
         /// How long it lasts
         #[arg(long = "for", alias = "expires", default_value = "1h", value_name = "DURATION", value_parser = arguments::duration)]
         valid_for: Millis,
+    },
+    /// Let a host that was off until its certificate expired renew it
+    Readmit {
+        host: String,
+        /// Why, for the audit trail
+        #[arg(long, default_value = "", hide_default_value = true)]
+        reason: String,
     },
     /// Stop accepting a host's agent; what it has reported stays
     Revoke {
@@ -62,6 +71,12 @@ pub fn run(arguments: Arguments, context: &Context) -> Result<Answer> {
                 let (hosts, expires) = (count(hosts.into(), "host"), or_dash(&invitation.expires));
                 eprintln!("For {hosts}, until {expires}. There, run: dimout-agent join TOKEN");
                 invitation.token.clone()
+            })
+        }
+        Action::Readmit { host, reason } => {
+            let host = call!(context, HostsClient::readmit, ReadmitRequest { host, reason })?;
+            context.print(&host, |host| {
+                format!("{} can renew its certificate until {}.", host.name, or_dash(&host.certificate_expires))
             })
         }
         Action::Revoke { host, reason } => {

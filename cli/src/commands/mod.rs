@@ -39,6 +39,7 @@ mod shadow;
 mod sheet;
 mod show;
 mod stage;
+mod store;
 mod tell;
 mod timetable;
 mod unused;
@@ -72,6 +73,8 @@ commands! {
     Up => up,
     /// Run a coordinator
     Serve => serve,
+    /// Back up the coordinator's store, restore it, or move it to PostgreSQL
+    Store => store,
     /// List the jobs, datasets and consumers in some files or on a disk, with no coordinator
     Scan => scan,
     /// Add old logs and exports to the coordinator; nothing counts twice

@@ -2,6 +2,7 @@
 
 use dimout_coordinator::{Options, Running, access};
 use dimout_model::{Clock, Result};
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::unistd::{self, User};
 use serde::Serialize;
 use tokio::signal::unix::{SignalKind, signal};
@@ -47,6 +48,9 @@ pub fn run(arguments: Arguments, context: &Context) -> Result<Answer> {
 pub async fn start(arguments: Arguments, context: &Context) -> Result<(Running, Ready)> {
     dimout_agent::program::start_log();
     let Arguments { listen, web, advertise, database } = arguments;
+    // Each agent takes one, and services are often started with a soft limit of 1,024.
+    let (_, most_files) = getrlimit(Resource::RLIMIT_NOFILE).map_err(std::io::Error::from)?;
+    _ = setrlimit(Resource::RLIMIT_NOFILE, most_files, most_files);
     let (data, clock) = (context.data_folder(), Clock::from_env());
     let options =
         Options { data, listen, web, advertise, database, machine: machine_name(), operator: operator(), clock };

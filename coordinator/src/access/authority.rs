@@ -61,6 +61,13 @@ impl Authority {
         self.client(&format!("agent {host}"), &request.public_key)
     }
 
+    /// The host that a certificate of this CA was made for.
+    pub fn host_in(certificate: &[u8]) -> Option<String> {
+        let (_, certificate) = x509_parser::parse_x509_certificate(certificate).ok()?;
+        let name = certificate.subject().iter_common_name().next()?.as_str().ok()?;
+        name.strip_prefix("agent ").map(Into::into)
+    }
+
     /// Its PEM holds the new key too.
     pub fn operator(&self, name: &str) -> Result<Issued> {
         let key = KeyPair::generate().map_err(Failure::internal)?;
@@ -74,7 +81,7 @@ impl Authority {
         Ok(Issued { pem: certificate.pem(), fingerprint: fingerprint(certificate.der()) })
     }
 
-    // Certificates carry no useful dates: old hosts have wrong clocks, and revocation is a row.
+    // Certificates carry no useful dates: old hosts have wrong clocks, and expiry and revocation are rows.
     fn sign(
         &self,
         mut parameters: CertificateParams,

@@ -49,15 +49,16 @@ impl Caller {
     /// The holder of a certificate that this coordinator issued.
     pub(crate) async fn by_certificate(db: &mut Db, fingerprint: &str) -> Result<Self> {
         let holder = sql!(
-            "SELECT c.host_id, o.name, o.role FROM certificates c LEFT JOIN operators o ON o.name = c.operator
+            "SELECT c.host_id, o.name, o.role, c.superseded, c.expires FROM certificates c LEFT JOIN operators o ON o.name = c.operator
              WHERE c.fingerprint = $1 AND c.revoked IS NULL",
             fingerprint
         );
-        match holder.optional::<(Option<Id>, Option<String>, Option<String>)>(db).await? {
-            Some((Some(host), ..)) => Ok(Self::Agent { host }),
-            Some((None, Some(name), Some(role))) => Ok(Self::Operator { name, role: role.parse()? }),
-            _ => Err(Failure::new(Code::Unauthenticated, "this certificate has been revoked")
-                .hint("a host joins again with a new token; a person asks an admin for a new identity")),
+        match holder.optional::<(Option<Id>, Option<String>, Option<String>, Option<i64>, Option<i64>)>(db).await? {
+            Some((Some(host), .., superseded, expires)) => {
+                crate::hosts::in_force(superseded, expires).map(|()| Self::Agent { host })
+            }
+            Some((None, Some(name), Some(role), ..)) => Ok(Self::Operator { name, role: role.parse()? }),
+            _ => Err(crate::hosts::revoked()),
         }
     }
 

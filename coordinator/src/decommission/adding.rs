@@ -81,7 +81,9 @@ fn described(what: What, name: &str, within: &str) -> Result<Probe> {
     };
     Ok(match what {
         What::Entry => {
-            return Err(Failure::invalid("an entry is listed with its job").hint("retire that job, or use --what other"));
+            return Err(
+                Failure::invalid("an entry is listed with its job").hint("retire that job, or use --what other")
+            );
         }
         What::Host => return Err(Failure::invalid("a host is retired as a whole").hint("dimout hosts retire HOST")),
         What::File => probe(what, "", &String::from_utf8_lossy(&family::of(path(name)?.as_bytes()))),

@@ -37,7 +37,7 @@ pub(crate) struct Service {
 
 pub(crate) fn service(app: &App) -> ChecksServer<Service> {
     let (sender, versions) = watch::channel(HashMap::default());
-    app.keep_running("watching checks", Duration::from_secs(1), move |app| {
+    app.keep_watching("watching checks", Duration::from_secs(1), move |app| {
         let sender = sender.clone();
         async move {
             let rows = sql!("SELECT host_id, wanted FROM checkers").all(&mut *app.store.read().await?).await?;

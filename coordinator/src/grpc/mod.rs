@@ -22,6 +22,8 @@ pub fn serve(app: App, listener: TcpListener) -> Result<impl Future<Output = Fai
     let router = Server::builder()
         .tls_config(tls)
         .map_err(Failure::internal)?
+        // An agent has a few streams. These bound what one connection can make the coordinator hold.
+        .max_concurrent_streams(32)
         .http2_keepalive_interval(Some(Duration::from_secs(60)))
         .add_service(crate::access::service(&app))
         .add_service(crate::decommission::service(&app))

@@ -28,7 +28,7 @@ pub(crate) struct Service {
 
 pub(crate) fn service(app: &App) -> ChangesServer<Service> {
     let (sender, outline) = watch::channel(Outline::new());
-    app.keep_running("watching holds", Duration::from_millis(250), move |app| {
+    app.keep_watching("watching holds", Duration::from_millis(250), move |app| {
         let sender = sender.clone();
         async move {
             let query = "SELECT host_id, id, wanted FROM holds WHERE wanted <> 'end'

@@ -1,11 +1,10 @@
 //! Which host an address or a name stands for.
 
-use std::net::IpAddr;
+use std::net::{IpAddr, Ipv6Addr};
 
 use dimout_model::Result;
 use foldhash::HashMap;
 
-use crate::serve::host_and_port;
 use crate::store::{Db, Id, sql};
 
 pub struct Directory {
@@ -46,6 +45,15 @@ impl Directory {
         }
         let short_name = place.split_once('.').map(|(first, _)| first).filter(|_| place.parse::<IpAddr>().is_err());
         self.owners.get(&place).or_else(|| self.owners.get(short_name?))?.some()
+    }
+}
+
+/// Splits `name`, `name:port`, `::1` or `[::1]:port`.
+pub fn host_and_port(text: &str) -> (&str, Option<u16>) {
+    let split = text.rsplit_once(':').filter(|_| text.parse::<Ipv6Addr>().is_err());
+    match split.and_then(|(host, port)| Some((host, port.parse().ok()?))) {
+        Some((host, port)) => (host.trim_matches(['[', ']']), Some(port)),
+        None => (text.trim_matches(['[', ']']), None),
     }
 }
 

@@ -40,7 +40,16 @@ pub async fn doctor(app: &App, caller: &Caller, request: DoctorRequest) -> Resul
 fn of_the_agent(host: &Host) -> Option<Sight> {
     let join = "run `dimout hosts invite` here, then `dimout-agent join TOKEN` and `dimout-agent run` there";
     let since = host.last_seen.map_or_else(|| "it joined".to_owned(), |time| time.to_string());
+    let readmit = format!("run `dimout hosts readmit {}`", host.name);
     let (sees, misses, fix) = match host.state.as_str() {
+        _ if let Some(address) = &host.copy => (
+            None,
+            Some(format!("proof of silence, while a clone at {address} reports under the same name")),
+            "on the clone, stop the agent or join it under a name of its own",
+        ),
+        _ if host.certificate_expired => {
+            (None, Some(format!("everything since {since}: its certificate has expired")), &*readmit)
+        }
         "away" => {
             (None, Some(format!("everything since {since}")), "start `dimout-agent run`, and check its route here")
         }

@@ -57,9 +57,7 @@ pub async fn join(app: &App, _: &Caller, request: JoinRequest) -> Result<JoinRep
         return Err(Failure::refused(format!("a host called {name} has already joined"))
             .hint(format!("give another --name, or first run `dimout hosts revoke {name}`")));
     }
-    sql!("INSERT INTO certificates (fingerprint, host_id, issued) VALUES ($1, $2, $3)", issued.fingerprint, host, now)
-        .run(&mut db)
-        .await?;
+    super::certificates::record(&mut db, &issued.fingerprint, host, now, false).await?;
     Decision::new(&invited_by, "admit host").on(host, name).record(app, &mut db).await?;
     db.commit().await?;
     tracing::info!("{name} has joined");

@@ -1,12 +1,16 @@
 //! Hosts: admitting their agents, listing them, and what each can see.
 
+mod certificates;
 mod directory;
 mod doctor;
+mod greeting;
 mod joining;
 pub(crate) mod pages;
 
-pub use directory::{Directory, is_local, plain_address, server_of};
+pub use certificates::{in_force, machine_time, readmit, revoked};
+pub use directory::{Directory, host_and_port, is_local, plain_address, server_of};
 pub use doctor::doctor;
+pub use greeting::greet;
 pub use joining::{invite, join, revoke, revoke_agent};
 
 use dimout_model::clock::MINUTE;
@@ -22,8 +26,11 @@ crate::grpc::service!(hosts_server::Hosts, hosts_server::HostsServer {
     invite(InviteRequest) -> Invitation = invite,
     list(ListRequest) -> HostList = list,
     revoke(RevokeRequest) -> Host = revoke,
+    readmit(ReadmitRequest) -> Host = readmit,
     doctor(DoctorRequest) -> Diagnosis = doctor,
 });
+
+pub(crate) const SETTINGS: &[crate::settings::Setting] = &[certificates::LIFE];
 
 /// A host that has been silent for longer is away.
 const SILENT_FOR: Millis = 3 * MINUTE;
@@ -49,30 +56,42 @@ pub async fn load(db: &mut Db, hosts: &Pick, now: Millis) -> Result<Vec<Host>> {
             addresses.entry(host).or_default().push(address);
         }
     }
-    type Row = (Id, String, String, String, Option<i64>, Option<i64>, Option<i64>, i64);
+    let copies = format!(
+        "SELECT host_id, address FROM certificates WHERE is_copy = 1 AND last_refused >= $1 AND {}",
+        hosts.on("host_id")
+    );
+    let mut copies: HashMap<Id, String> = sql!(copies, now - SILENT_FOR).all(db).await?.into_iter().collect();
+    type Row = (Id, String, String, String, Option<i64>, Option<i64>, Option<i64>, i64, i64, Option<Millis>);
     let query = format!(
-        "SELECT id, name, zone, agent_version, joined, revoked, last_seen, clock_error FROM hosts
+        "SELECT id, name, zone, agent_version, joined, revoked, last_seen, clock_error, backlog,
+         (SELECT MAX(expires) FROM certificates c WHERE c.host_id = hosts.id AND c.superseded IS NULL AND c.revoked IS NULL)
+         FROM hosts
          WHERE name <> '' AND {} ORDER BY name",
         hosts.on("id")
     );
     let rows = sql!(query).all::<Row>(db).await?.into_iter();
-    let hosts = rows.map(|(id, name, zone, agent_version, joined, revoked, last_seen, clock_error)| {
-        let state = match (joined, revoked) {
-            (None, _) => "no-agent",
-            (_, Some(_)) => "revoked",
-            _ if last_seen.is_some_and(|seen| now - seen <= SILENT_FOR) => "reporting",
-            _ => "away",
-        };
-        Host {
-            id: id.to_string(),
-            name,
-            state: state.into(),
-            last_seen: last_seen.map(Into::into),
-            zone: known(zone),
-            agent_version: known(agent_version),
-            addresses: addresses.remove(&id).unwrap_or_default(),
-            clock_error_seconds: clock_error / 1000,
-        }
-    });
+    let hosts =
+        rows.map(|(id, name, zone, agent_version, joined, revoked, last_seen, clock_error, backlog, expires)| {
+            let state = match (joined, revoked) {
+                (None, _) => "no-agent",
+                (_, Some(_)) => "revoked",
+                _ if last_seen.is_some_and(|seen| now - seen <= SILENT_FOR) => "reporting",
+                _ => "away",
+            };
+            Host {
+                id: id.to_string(),
+                name,
+                state: state.into(),
+                last_seen: last_seen.map(Into::into),
+                zone: known(zone),
+                agent_version: known(agent_version),
+                addresses: addresses.remove(&id).unwrap_or_default(),
+                clock_error_seconds: clock_error / 1000,
+                certificate_expires: expires.map(Into::into),
+                certificate_expired: certificates::not_expired(expires).is_err(),
+                copy: copies.remove(&id),
+                backlog_bytes: backlog.unsigned_abs(),
+            }
+        });
     Ok(hosts.collect())
 }

@@ -1,94 +1,108 @@
-//! The agents' stream of batches: each is counted once, and answered after a synced commit.
+//! The agents' streams of batches. A host has one at a time, which revoking it ends at once.
 
-use std::pin::Pin;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use dimout_model::clock::MINUTE;
-use dimout_model::findings::Findings;
-use dimout_model::{Failure, Millis, Result};
+use dimout_model::{Failure, Result};
 use dimout_proto::agent::*;
 use dimout_proto::status::from_failure;
-use futures_util::{Stream, StreamExt, TryStreamExt, stream};
-use prost::Message;
+use foldhash::HashMap;
+use futures_util::stream::{self, BoxStream};
+use futures_util::{FutureExt, StreamExt, TryStreamExt};
+use tokio::sync::oneshot;
 use tonic::{Request, Response, Status, Streaming};
 
-use super::Origin;
-use crate::access::Caller;
-use crate::store::{Db, Id, sql};
-use crate::{App, grpc};
+use super::intake;
+use crate::store::{Id, sql};
+use crate::{App, grpc, hosts};
 
-/// Batches that are already waiting share one commit, up to so many.
-const BATCHES_PER_COMMIT: usize = 16;
+/// As many as an agent sends before it waits for a receipt.
+const BATCHES_AT_ONCE: usize = 4;
 
-/// A smaller difference between the clocks cannot be told from a slow link.
-const LEAST_CLOCK_ERROR: Millis = 5 * MINUTE;
-const CLOCK_ERROR_PROVED_AFTER: Millis = MINUTE / 2;
+/// By host: its stream's certificate, and the means to end it.
+#[derive(Default)]
+pub struct Streams(Mutex<HashMap<Id, (String, oneshot::Sender<Failure>)>>);
+
+impl Streams {
+    fn open(&self) -> MutexGuard<'_, HashMap<Id, (String, oneshot::Sender<Failure>)>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
 
 grpc::service!(agent_server::Agent, agent_server::AgentServer {
     join(JoinRequest) -> JoinReply = crate::hosts::join,
 } {
-    type ReportStream = Pin<Box<dyn Stream<Item = Result<Receipt, Status>> + Send>>;
+    async fn greet(&self, request: Request<Greeting>) -> Result<Response<Welcome>, Status> {
+        let chain = request.peer_certs();
+        let certificate = chain.as_ref().and_then(|chain| chain.first()).map(|first| &first[..]);
+        hosts::greet(&self.0, certificate, request.into_inner()).await.map(Response::new).map_err(from_failure)
+    }
+
+    type ReportStream = BoxStream<'static, Result<Receipt, Status>>;
 
     async fn report(&self, request: Request<Streaming<Batch>>) -> Result<Response<Self::ReportStream>, Status> {
         let (app, certificate) = (self.0.clone(), grpc::certificate(&request));
-        grpc::caller(&app, certificate.as_deref()).await?.agent().map_err(from_failure)?;
-        let receipts = request.into_inner().ready_chunks(BATCHES_PER_COMMIT).then(move |batches| {
-            let (app, certificate) = (app.clone(), certificate.clone());
-            async move {
-                let batches = batches.into_iter().collect::<Result<_, _>>()?;
-                let caller = grpc::caller(&app, certificate.as_deref()).await?;
-                let receipts = receive(&app, &caller, batches).await;
-                let receipts = receipts.inspect_err(|failure| tracing::warn!("a batch was not stored: {failure}"));
-                Ok::<_, Status>(stream::iter(receipts.map_err(from_failure)?).map(Ok))
-            }
+        let host = grpc::caller(&app, certificate.as_deref()).await?.agent().map_err(from_failure)?;
+        let (certificate, (cut, is_cut)) = (certificate.unwrap_or_default(), oneshot::channel());
+        app.streams.open().insert(host, (certificate.clone(), cut));
+        let reporter = Reporter { app, host, certificate, incoming: request.into_inner(), is_cut, rest: Duration::ZERO };
+        let receipts = stream::try_unfold(reporter, async |mut reporter: Reporter| {
+            let receipts = reporter.next().await?;
+            Ok::<_, Status>(receipts.map(|receipts| (stream::iter(receipts).map(Ok), reporter)))
         });
-        Ok(Response::new(Box::pin(receipts.try_flatten())))
+        Ok(Response::new(receipts.try_flatten().boxed()))
     }
 });
 
-pub async fn receive(app: &App, caller: &Caller, batches: Vec<Batch>) -> Result<Vec<Receipt>> {
-    let (host, received) = (caller.agent()?, app.clock.now());
-    let mut db = app.store.write().await?;
-    let sent_at = batches.last().map_or(0, |batch| batch.sent_at);
-    let clock_error = note_contact(&mut db, host, received, sent_at).await?;
-    let origin = Origin { host, received, clock_error, keep_history: true };
-
-    let mut receipts = Vec::new();
-    for Batch { epoch, number, findings, .. } in batches {
-        let is_new = sql!(
-            "INSERT INTO batches VALUES ($1, $2, $3, $4) ON CONFLICT (host_id, epoch)
-             DO UPDATE SET number = excluded.number, received = excluded.received WHERE batches.number < excluded.number",
-            host,
-            &epoch,
-            number,
-            received
-        );
-        if is_new.run(&mut db).await? == 1 {
-            let findings = Findings::decode(&findings[..])
-                .map_err(|error| Failure::invalid(format!("batch {number} cannot be read: {error}")))?;
-            super::store(&mut db, &origin, findings).await?;
-        }
-        receipts.push(Receipt { epoch, number });
-    }
-    db.commit().await?;
-    app.wake();
-    Ok(receipts)
+struct Reporter {
+    app: App,
+    host: Id,
+    certificate: String,
+    incoming: Streaming<Batch>,
+    is_cut: oneshot::Receiver<Failure>,
+    /// For as long as its last batches kept other hosts waiting, so that no host takes more than half of the writer.
+    rest: Duration,
 }
 
-/// Gives the error of the host's clock. It is in whole minutes, so that it stays the same from one
-/// batch to the next. Once a host is known, a change must last: batches that were held up on their
-/// way look late too, but come all at once.
-async fn note_contact(db: &mut Db, host: Id, received: Millis, sent_at: Millis) -> Result<Millis> {
-    let behind = if sent_at == 0 { 0 } else { received.saturating_sub(sent_at).clamp(-(1 << 47), 1 << 47) };
-    let seen = if behind.abs() < LEAST_CLOCK_ERROR { 0 } else { (behind + MINUTE / 2).div_euclid(MINUTE) * MINUTE };
-    let query = "SELECT last_seen, clock_error, clock_error_seen, clock_error_seen_since FROM hosts WHERE id = $1";
-    let (last_seen, error, seen_before, since): (Option<Millis>, Millis, Millis, Millis) =
-        sql!(query, host).one(db).await?;
-    let agree = |other: Millis| (seen - other).abs() <= MINUTE;
-    let since = if agree(seen_before) { since } else { received };
-    let is_sure = last_seen.is_none() || received - since >= CLOCK_ERROR_PROVED_AFTER;
-    let error = if is_sure && !agree(error) { seen } else { error };
-    let update = "UPDATE hosts SET last_seen = $2, clock_error = $3, clock_error_seen = $4, clock_error_seen_since = $5
-                  WHERE id = $1";
-    sql!(update, host, received, error, seen, since).run(db).await?;
-    Ok(error)
+impl Reporter {
+    async fn next(&mut self) -> Result<Option<Vec<Receipt>>, Status> {
+        if !self.rest.is_zero() {
+            tokio::time::sleep(self.rest).await;
+        }
+        let first = tokio::select! {
+            batch = self.incoming.message() => batch?,
+            why = &mut self.is_cut => {
+                return Err(from_failure(why.unwrap_or_else(|_| Failure::unavailable("this host has opened a newer stream"))));
+            }
+        };
+        let mut batches = Vec::from_iter(first);
+        while (1..BATCHES_AT_ONCE).contains(&batches.len())
+            && let Some(batch) = self.incoming.message().now_or_never().transpose()?.flatten()
+        {
+            batches.push(batch);
+        }
+        if batches.is_empty() {
+            return Ok(None);
+        }
+        let stored = intake::deliver(&self.app, self.host, Some(self.certificate.clone()), batches).await;
+        let (receipts, rest) =
+            stored.inspect_err(|failure| tracing::debug!("a batch was not stored: {failure}")).map_err(from_failure)?;
+        self.rest = rest;
+        Ok(Some(receipts))
+    }
+}
+
+/// Ends the streams of hosts that were revoked, through whichever coordinator.
+pub async fn cut_revoked(app: App) -> Result<()> {
+    let lately = "SELECT host_id, fingerprint FROM certificates WHERE revoked >= $1 AND host_id IS NOT NULL";
+    let revoked: Vec<(Id, String)> =
+        sql!(lately, app.clock.now() - 10 * MINUTE).all(&mut *app.store.read().await?).await?;
+    let mut open = app.streams.open();
+    for (host, fingerprint) in revoked {
+        if open.get(&host).is_some_and(|(certificate, _)| *certificate == fingerprint) {
+            open.remove(&host).map(|(_, cut)| cut.send(hosts::revoked()));
+        }
+    }
+    Ok(())
 }

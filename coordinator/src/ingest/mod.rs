@@ -5,24 +5,38 @@ mod batches;
 mod bundles;
 mod calendars;
 mod catalogs;
+mod contact;
 mod counted;
 mod definitions;
 mod host;
 pub mod imports;
+mod inbox;
+mod intake;
 mod names;
 mod runs;
 mod stretches;
 
-pub use batches::receive;
-pub(crate) use batches::service;
+pub(crate) use batches::{Streams, service};
+pub use inbox::empty_all as empty_inbox;
+pub(crate) use intake::Intake;
+pub use intake::receive;
 pub use names::Names;
+pub(crate) use stretches::record_gap;
+
+use std::time::Duration;
 
 use dimout_model::findings::Findings;
 use dimout_model::{Millis, Result};
 
 use crate::store::{Db, Id};
 
+pub(crate) fn start_tasks(app: &crate::App) {
+    app.keep_running("emptying the inbox", Duration::from_secs(1), |app| async move { empty_inbox(&app).await });
+    app.keep_watching("ending revoked streams", Duration::from_secs(1), batches::cut_revoked);
+}
+
 /// Where some findings came from, and when.
+#[derive(Clone, Copy)]
 pub struct Origin {
     pub host: Id,
     pub received: Millis,

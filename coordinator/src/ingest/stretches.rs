@@ -1,7 +1,7 @@
 //! Coverage and gaps. Stretches of one sensor, scope and wording that touch become one row.
 
 use dimout_model::clock::SECOND;
-use dimout_model::findings::{Findings, Scope};
+use dimout_model::findings::{DatasetKind, Findings, Scope};
 use dimout_model::{Millis, Result};
 
 use super::{Names, Origin};
@@ -20,15 +20,47 @@ struct Stretch<'a> {
     words: &'a str,
 }
 
+impl<'a> Stretch<'a> {
+    fn series(&self) -> (&'a str, i32, &'a str, &'a [u8], &'a str) {
+        (self.sensor, self.scope.kind, &self.scope.database, self.scope.prefix.as_ref(), self.words)
+    }
+}
+
+/// For all of a host's datasets, where the coordinator itself knows that something may be missing.
+pub async fn record_gap(db: &mut Db, host: Id, from: Millis, to: Millis, words: &str) -> Result<()> {
+    for kind in [DatasetKind::File, DatasetKind::Table, DatasetKind::Endpoint] {
+        let scope = &Scope { kind: kind.into(), ..Scope::default() };
+        add(db, host, false, Stretch { watched: false, sensor: "coordinator", scope, from, to, words }).await?;
+    }
+    Ok(())
+}
+
 pub async fn store(db: &mut Db, origin: &Origin, names: &Names, findings: &Findings) -> Result<()> {
+    let mut stretches = Vec::new();
     for coverage in &findings.coverage {
         let Some(scope) = &coverage.scope else { continue };
         // No host can have watched the future.
         let (from, to) = (origin.time(coverage.from), origin.time(coverage.to).min(origin.received));
         if from != 0 && from <= to {
-            let stretch = Stretch { watched: true, sensor: &coverage.sensor, scope, from, to, words: &coverage.proof };
-            add(db, origin.host, names.windows, stretch).await?;
+            stretches.push(Stretch {
+                watched: true,
+                sensor: &coverage.sensor,
+                scope,
+                from,
+                to,
+                words: &coverage.proof,
+            });
         }
+    }
+    // Several batches may have come together, each with the next minute of the same stretch.
+    stretches.sort_by_key(|one| (one.series(), one.from));
+    stretches.dedup_by(|next, one| {
+        let touches = next.series() == one.series() && next.from <= one.to + SEAM;
+        one.to = if touches { one.to.max(next.to) } else { one.to };
+        touches
+    });
+    for stretch in stretches {
+        add(db, origin.host, names.windows, stretch).await?;
     }
     for gap in &findings.gaps {
         // A gap that does not say where or when it was may have been anywhere, and just now.

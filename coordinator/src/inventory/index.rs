@@ -19,6 +19,8 @@ pub struct DatasetIndex(RwLock<Index>);
 
 #[derive(Default)]
 struct Index {
+    /// The store's, which is new after a restore.
+    life: Id,
     turn: i64,
     names: Haystack,
     entries: Vec<Entry>,
@@ -89,11 +91,14 @@ impl DatasetIndex {
     }
 
     async fn in_step(&self, db: &mut Db) -> Result<RwLockReadGuard<'_, Index>> {
-        let (turn,): (i64,) = sql!("SELECT turn FROM dataset_turns").one(db).await?;
-        if let Some(index) = Some(self.0.read().await).filter(|index| index.turn >= turn) {
+        let (life, turn): (Id, i64) = sql!("SELECT life, turn FROM upkeep, dataset_turns").one(db).await?;
+        if let Some(index) = Some(self.0.read().await).filter(|index| index.life == life && index.turn >= turn) {
             return Ok(index);
         }
         let mut index = self.0.write().await;
+        if index.life != life {
+            *index = Index { life, ..Index::default() };
+        }
         while index.turn < turn {
             let (after, until) = (index.turn, turn.min(index.turn + TURNS_PER_QUERY));
             let dropped = sql!("SELECT id FROM dropped_datasets WHERE turn > $1 AND turn <= $2", after, until);

@@ -83,7 +83,7 @@ const RESTART: Setting =
 pub(crate) fn start_tasks(app: &App) {
     let period = Duration::from_secs(60);
     app.keep_running("mapping names", period, |app| async move { map_names(&app).await });
-    app.keep_running("indexing datasets", period, |app| async move {
+    app.keep_watching("indexing datasets", period, |app| async move {
         app.dataset_index.catch_up(&mut *app.store.read().await?).await
     });
     app.keep_running("tracing jobs", period, |app| async move { trace_jobs(&app).await });

@@ -16,6 +16,8 @@ crate::grpc::service!(settings_server::Settings, settings_server::SettingsServer
 
 const LISTS: &[&[Setting]] = &[
     &[ZONE],
+    crate::hosts::SETTINGS,
+    crate::retention::SETTINGS,
     crate::inventory::SETTINGS,
     crate::discovery::SETTINGS,
     crate::calendar::SETTINGS,

@@ -20,7 +20,18 @@ const MIGRATIONS: &[(i64, &str)] = &[
     (40, include_str!("../../migrations/040_decommission.sql")),
     (50, include_str!("../../migrations/050_schedulers.sql")),
     (51, include_str!("../../migrations/051_links.sql")),
+    (70, include_str!("../../migrations/070_fleet.sql")),
 ];
+
+/// Whether a store that is only to be read is laid out as this release would lay it out.
+pub async fn check_current(db: &mut super::Db) -> Result<()> {
+    let applied: Vec<i64> = super::sql!("SELECT version FROM _sqlx_migrations ORDER BY 1").column(db).await?;
+    let mut ours: Vec<_> = MIGRATIONS.iter().map(|(number, _)| *number).collect();
+    ours.sort_unstable();
+    (applied == ours).then_some(()).ok_or_else(|| {
+        Failure::refused("the store is of another release of dimout").hint("use the `dimout` that serves it")
+    })
+}
 
 pub async fn run(pool: &AnyPool) -> Result<()> {
     let is_sqlite = pool.connect_options().database_url.scheme() == "sqlite";

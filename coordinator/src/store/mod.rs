@@ -1,5 +1,6 @@
 //! The store: SQLite or PostgreSQL behind one SQL. Capabilities keep their own statements.
 
+pub mod copy;
 mod id;
 mod migrations;
 mod query;
@@ -22,47 +23,88 @@ pub type Db = sqlx::AnyConnection;
 pub struct Store {
     readers: AnyPool,
     writers: AnyPool,
+    /// Of a PostgreSQL store, which other coordinators may share.
+    shared_url: Option<std::sync::Arc<str>>,
 }
 
 impl Store {
     pub async fn sqlite(file: &Path) -> Result<Self> {
-        let url = url::Url::from_file_path(std::path::absolute(file)?)
-            .map_err(|()| Failure::invalid(format!("{} cannot hold a store", file.display())))?;
-        let url = format!("sqlite://{}?mode=rwc", url.path());
+        let url = sqlite_url(file, "rwc")?;
         // FULL, because a batch is acknowledged only once it would outlast a power cut.
         let setup = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA cache_size = -131072;
                      PRAGMA temp_store = MEMORY; PRAGMA wal_autocheckpoint = 30000";
         let writers = pool(&url, 1, setup).await?;
         migrations::run(&writers).await?;
-        Ok(Self { readers: pool(&url, 8, "PRAGMA query_only = ON; PRAGMA cache_size = -32768").await?, writers })
+        Ok(Self {
+            readers: pool(&url, 8, "PRAGMA query_only = ON; PRAGMA cache_size = -32768").await?,
+            writers,
+            shared_url: None,
+        })
     }
 
     pub async fn postgres(url: &str) -> Result<Self> {
-        if !url.starts_with("postgres://") && !url.starts_with("postgresql://") {
-            return Err(Failure::invalid("--database takes a PostgreSQL URL")
-                .hint("write postgres://USER@HOST/DATABASE, or leave it out to use SQLite"));
-        }
-        let setup = "SET client_min_messages = warning";
-        // One writer, as on SQLite, so that batches that touch the same rows cannot deadlock.
-        let writers = pool(url, 1, setup).await?;
+        // A coordinator that freezes or is cut off in a transaction must not hold up the others for long.
+        // An acknowledged batch must outlast a crash, whatever the server's default.
+        let setup = "SET client_min_messages = warning; SET idle_in_transaction_session_timeout = '30s';
+                     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'";
+        let writers = pool(postgres_url(url)?, 1, setup).await?;
         migrations::run(&writers).await?;
-        Ok(Self { readers: pool(url, 8, setup).await?, writers })
+        Ok(Self { readers: pool(url, 8, setup).await?, writers, shared_url: Some(url.into()) })
     }
 
     /// Has a single connection, so a caller must let go of one before it asks for another.
     pub async fn in_memory() -> Result<Self> {
         let only = pool("sqlite::memory:", 1, "PRAGMA journal_mode = OFF; PRAGMA temp_store = MEMORY").await?;
         migrations::run(&only).await?;
-        Ok(Self { readers: only.clone(), writers: only })
+        Ok(Self { readers: only.clone(), writers: only, shared_url: None })
     }
 
     pub async fn read(&self) -> Result<PoolConnection<Any>> {
         self.readers.acquire().await.map_err(failure)
     }
 
-    /// Writers take turns: never ask for a second transaction while holding one.
+    /// Writers take turns, those of other coordinators too: never ask for a second transaction while holding one.
     pub async fn write(&self) -> Result<Transaction> {
-        self.writers.begin().await.map(Transaction).map_err(failure)
+        let begin = if self.shared_url.is_some() { TAKE_TURN } else { "BEGIN IMMEDIATE" };
+        self.writers.begin_with(begin).await.map(Transaction).map_err(failure)
+    }
+
+    pub(crate) fn shared_url(&self) -> Option<&str> {
+        self.shared_url.as_deref()
+    }
+}
+
+/// One lock for all writers, so that what a transaction has read still holds when it writes, as on SQLite.
+const TAKE_TURN: &str = "BEGIN; SELECT pg_advisory_xact_lock(hashtext('dimout'))";
+
+fn sqlite_url(file: &Path, mode: &str) -> Result<String> {
+    let url = url::Url::from_file_path(std::path::absolute(file)?)
+        .map_err(|()| Failure::invalid(format!("{} cannot hold a store", file.display())))?;
+    Ok(format!("sqlite://{}?mode={mode}", url.path()))
+}
+
+fn postgres_url(url: &str) -> Result<&str> {
+    Some(url).filter(|url| url.starts_with("postgres://") || url.starts_with("postgresql://")).ok_or_else(|| {
+        Failure::invalid("--database takes a PostgreSQL URL")
+            .hint("write postgres://USER@HOST/DATABASE, or leave it out to use SQLite")
+    })
+}
+
+/// A part of a transaction that can fail alone.
+#[must_use]
+pub struct Savepoint(());
+
+impl Savepoint {
+    pub async fn set(db: &mut Db) -> Result<Self> {
+        sql!("SAVEPOINT part").run(db).await.map(|_| Self(()))
+    }
+
+    /// Takes the part back if it failed. The outer failure is that of the whole transaction.
+    pub async fn end(self, db: &mut Db, outcome: Result<()>) -> Result<Result<()>> {
+        if outcome.is_err() {
+            sql!("ROLLBACK TO SAVEPOINT part").run(db).await?;
+        }
+        sql!("RELEASE SAVEPOINT part").run(db).await.map(|_| outcome)
     }
 }
 
@@ -105,6 +147,6 @@ impl DerefMut for Transaction {
     }
 }
 
-fn failure(error: sqlx::Error) -> Failure {
+pub(crate) fn failure(error: sqlx::Error) -> Failure {
     Failure::unavailable(format!("the store failed: {error}"))
 }

@@ -28,7 +28,7 @@ pub(crate) use {row, sql};
 pub enum Value {
     Number(Option<i64>),
     Text(Option<String>),
-    Bytes(Vec<u8>),
+    Bytes(Option<Vec<u8>>),
 }
 
 macro_rules! values {
@@ -58,7 +58,7 @@ pub fn storable(text: &str) -> String {
 
 impl From<Vec<u8>> for Value {
     fn from(bytes: Vec<u8>) -> Self {
-        Self::Bytes(bytes)
+        Self::Bytes(Some(bytes))
     }
 }
 
@@ -73,7 +73,7 @@ impl Sql {
         Self { text: text.into(), values }
     }
 
-    fn query(self) -> Query<'static, Any, AnyArguments> {
+    pub(super) fn query(self) -> Query<'static, Any, AnyArguments> {
         self.values.into_iter().fold(sqlx::query(AssertSqlSafe(self.text)), |query, value| match value {
             Value::Number(number) => query.bind(number),
             Value::Text(text) => query.bind(text),
@@ -111,23 +111,34 @@ impl Sql {
 /// `INSERT INTO {into} VALUES … {tail}`, many rows to a statement. If `tail` updates on conflict,
 /// no two rows may share a key. Gives the number of rows changed.
 pub async fn insert_many<const N: usize>(db: &mut Db, into: &str, tail: &str, rows: Vec<[Value; N]>) -> Result<u64> {
-    let (mut rows, mut changed) = (rows.into_iter(), 0);
+    insert_values(db, into, tail, N, rows.into_flattened()).await
+}
+
+/// The same for rows of `width` values each, one after another.
+pub(super) async fn insert_values(
+    db: &mut Db,
+    into: &str,
+    tail: &str,
+    width: usize,
+    values: Vec<Value>,
+) -> Result<u64> {
+    let (mut values, mut changed) = (values.into_iter(), 0);
     let is_sqlite = db.backend_name() == "SQLite";
     // A few fixed sizes, so that the prepared statements are used again.
     for size in [256, 16, 1] {
-        if rows.len() < size {
+        if values.len() < size * width {
             continue;
         }
         let mut text = format!("INSERT INTO {into} VALUES (");
-        for index in 0..size * N {
-            let lead = [", ", "), ("][usize::from(index % N == 0)];
+        for index in 0..size * width {
+            let lead = [", ", "), ("][usize::from(index % width == 0)];
             text += if index == 0 { "" } else { lead };
             // SQLite finds each numbered place by a linear search.
             _ = if is_sqlite { write!(text, "?") } else { write!(text, "${}", index + 1) };
         }
         _ = write!(text, ") {tail}");
-        while rows.len() >= size {
-            changed += Sql::new(text.clone(), rows.by_ref().take(size).flatten().collect()).run(db).await?;
+        while values.len() >= size * width {
+            changed += Sql::new(text.clone(), values.by_ref().take(size * width).collect()).run(db).await?;
         }
     }
     Ok(changed)

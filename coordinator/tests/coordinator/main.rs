@@ -21,6 +21,7 @@ mod access;
 mod catalogs;
 mod decommission;
 mod discovery;
+mod fleet;
 mod ingest;
 mod inventory;
 mod large;

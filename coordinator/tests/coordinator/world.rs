@@ -3,7 +3,8 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use dimout_coordinator::access::Caller;
-use dimout_coordinator::store::Id;
+use dimout_coordinator::backup::Place;
+use dimout_coordinator::store::{Id, Sql};
 use dimout_coordinator::{App, Options, Running, hosts, ingest, inventory};
 use dimout_model::findings::{Findings, HostFacts};
 use dimout_model::{Clock, Millis, Result};
@@ -17,6 +18,7 @@ use tempfile::TempDir;
 pub struct World {
     pub app: App,
     pub admin: Caller,
+    pub place: Place,
     batches: AtomicU64,
     _running: Running,
     folder: TempDir,
@@ -34,12 +36,14 @@ impl World {
 
     async fn start(postgres: Option<Postgres>) -> Self {
         let folder = TempDir::new().unwrap();
+        let database = postgres.as_ref().map(|postgres| postgres.url("postgres"));
+        let place = Place { data: folder.path().join("data"), database };
         let running = dimout_coordinator::start(Options {
-            data: folder.path().join("data"),
+            data: place.data.clone(),
             listen: "127.0.0.1:0".into(),
             web: "127.0.0.1:0".into(),
             advertise: None,
-            database: postgres.as_ref().map(|postgres| postgres.url("postgres")),
+            database: place.database.clone(),
             machine: "coordinator".into(),
             operator: "admin".into(),
             clock: Clock::with_offset_file(&folder.path().join("clock")),
@@ -47,7 +51,8 @@ impl World {
         .await
         .unwrap();
         let (app, admin) = (running.app.clone(), running.admin.clone());
-        let world = Self { app, admin, batches: AtomicU64::new(1), _running: running, folder, _postgres: postgres };
+        let world =
+            Self { app, admin, place, batches: AtomicU64::new(1), _running: running, folder, _postgres: postgres };
         world.set("reverse_dns", "no").await.unwrap();
         world
     }
@@ -95,7 +100,7 @@ impl World {
 
     pub fn batch(&self, findings: &Findings) -> Batch {
         let number = self.batches.fetch_add(1, Ordering::Relaxed);
-        Batch { epoch: "first".into(), number, findings: findings.encode_to_vec(), sent_at: self.now() }
+        Batch { epoch: "first".into(), number, findings: findings.encode_to_vec(), sent_at: self.now(), backlog: 0 }
     }
 
     pub async fn report(&self, host: &str, findings: Findings) {
@@ -108,6 +113,11 @@ impl World {
         assert_eq!(receipts.len(), 1);
         inventory::map_names(&self.app).await.unwrap();
         inventory::trace_jobs(&self.app).await.unwrap();
+    }
+
+    pub async fn rows(&self, table: &str) -> i64 {
+        let count = Sql::new(format!("SELECT COUNT(*) FROM {table}"), Vec::new());
+        count.one::<(i64,)>(&mut self.app.store.read().await.unwrap()).await.unwrap().0
     }
 
     pub async fn list(&self) -> Listing {

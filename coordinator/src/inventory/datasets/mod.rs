@@ -12,7 +12,7 @@ mod watching;
 
 pub use passes::Passes;
 pub use reply::gap_reply;
-pub use usage::Usage;
+pub use usage::{COUNTERS, Usage};
 pub use watching::Watching;
 
 use std::collections::BTreeMap;

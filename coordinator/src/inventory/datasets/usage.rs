@@ -182,8 +182,8 @@ fn add_hours(dataset: &mut Dataset, routes: &[Route], hours: &Edges, consumers: 
             let Some((key, totals)) = key.zip(carried(&edge.totals, route, dataset.id)) else { continue };
             by_sensor.entry(key).or_default().entry((edge.hour, &edge.sensor)).or_default().add(&totals);
             if !COUNTERS.contains(&edge.sensor.as_str()) {
-                // A counter is read now and then, so it may show a read in the hour after.
-                explained.extend([edge.hour, edge.hour + HOUR]);
+                // A counter is read now and then, so it may show a read in the hour after. An old row may hold several hours.
+                explained.extend((edge.hour..=edge.hour.max(edge.totals.last) + HOUR).step_by(HOUR as usize));
             }
         }
     }

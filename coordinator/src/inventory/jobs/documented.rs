@@ -6,9 +6,9 @@ use foldhash::HashSet;
 use regex::Regex;
 
 use super::{Job, Tie, Use};
+use crate::hosts::host_and_port;
 use crate::hosts::{Directory, plain_address, server_of};
 use crate::inventory::{mapping::leaf_of, pattern};
-use crate::serve::host_and_port;
 
 pub fn mark(job: &mut Job, directory: &Directory) {
     let code: HashSet<String> = job.declared().flat_map(|declared| declared.code.clone()).collect();

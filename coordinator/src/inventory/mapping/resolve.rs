@@ -5,7 +5,7 @@ use dimout_model::findings::DatasetKind;
 
 use super::name::{Name, Target};
 use crate::hosts::Directory;
-use crate::serve::host_and_port;
+use crate::hosts::host_and_port;
 use crate::store::Id;
 
 /// Where servers look for a bare name when the session has not said.

@@ -24,17 +24,27 @@ const TICK: Duration = Duration::from_millis(250);
 
 /// Not `keep_running`, whose rests would be added to every step.
 pub async fn run(app: App) {
+    loop {
+        while !app.leads() {
+            tokio::time::sleep(TICK).await;
+        }
+        lead(&app).await;
+    }
+}
+
+/// For as long as this coordinator is the one that runs what is scheduled.
+async fn lead(app: &App) {
     let (mut changes, booted) = (app.changes(), app.clock.now());
-    while let Err(failure) = interrupt_all(&app, booted).await {
+    while let Err(failure) = interrupt_all(app, booted).await {
         tracing::warn!("rehearsals: {failure}");
         tokio::time::sleep(TICK).await;
     }
     let mut looked = Instant::now();
-    loop {
+    while app.leads() {
         let (started, looks) = (Instant::now(), looked.elapsed() >= TICK);
         looked = if looks { started } else { looked };
         let is_idle =
-            turn(&app, looks).await.inspect_err(|failure| tracing::warn!("rehearsals: {failure}")).unwrap_or(true);
+            turn(app, looks).await.inspect_err(|failure| tracing::warn!("rehearsals: {failure}")).unwrap_or(true);
         if is_idle {
             // A stream of wake-ups from ingest must not keep a core busy.
             tokio::time::sleep((started.elapsed() * 3).max(Duration::from_millis(5))).await;

@@ -4,12 +4,12 @@ use dimout_tests::{Agent, Coordinator, Estate, eventually, run};
 
 use super::SHARE;
 
-fn dataset(coordinator: &Coordinator, name: &str) -> serde_json::Value {
+pub fn dataset(coordinator: &Coordinator, name: &str) -> serde_json::Value {
     let inventory = coordinator.json(&["inventory"]);
     inventory["datasets"].as_array().unwrap().iter().find(|it| it["name"] == name).cloned().unwrap_or_default()
 }
 
-fn reads(coordinator: &Coordinator, name: &str) -> u64 {
+pub fn reads(coordinator: &Coordinator, name: &str) -> u64 {
     let consumers = dataset(coordinator, name)["consumers"].as_array().cloned().unwrap_or_default();
     consumers.iter().filter_map(|consumer| consumer["reads"].as_u64()).sum()
 }
@@ -43,7 +43,6 @@ fn a_revoked_agent_says_so_and_ends() {
     let mut agent = host.agent(&coordinator, SHARE);
     eventually("the share is listed", || !dataset(&coordinator, "/srv/out/a.csv").is_null());
     coordinator.json(&["hosts", "revoke", "etl01"]);
-    host.sh("cat /srv/out/a.csv").ok();
     assert_eq!(agent.process.wait(), Some(2));
     assert!(agent.process.log().contains("revoked"));
 }

@@ -2,6 +2,7 @@
 
 mod coverage;
 mod files;
+mod identity;
 mod link;
 mod network;
 

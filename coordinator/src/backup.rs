@@ -1,0 +1,144 @@
+//! Backing a store up, restoring it, and moving it to PostgreSQL. These open the store themselves, beside any
+//! coordinator that is running, since whoever can read the store has the CA's key and needs no role.
+
+use std::path::{Path, PathBuf};
+
+use dimout_model::{Clock, Failure, Millis, Result};
+
+use crate::store::copy::{Progress, Source};
+use crate::store::{Db, Id, Store, sql};
+use crate::{folder, ingest};
+
+/// Where a store is: in the data folder, unless a database is named.
+pub struct Place {
+    pub data: PathBuf,
+    pub database: Option<String>,
+}
+
+impl Place {
+    fn file(&self) -> PathBuf {
+        self.data.join("dimout.db")
+    }
+
+    /// Makes the store if there is none.
+    pub(crate) async fn open(&self) -> Result<Store> {
+        if let Some(url) = &self.database {
+            return Store::postgres(url).await;
+        }
+        if self.data.join(MOVED).exists() {
+            return Err(Failure::refused(format!("the store in {} has moved to PostgreSQL", self.data.display()))
+                .hint(format!("give --database; to go back to it as it was then, delete the file {MOVED} there")));
+        }
+        Store::sqlite(&folder::private_file(&self.file())?).await
+    }
+
+    async fn source(&self) -> Result<Source> {
+        match &self.database {
+            Some(url) => Source::postgres(url).await,
+            None if self.file().exists() && !self.data.join(MOVED).exists() => Source::sqlite(&self.file()).await,
+            None => Err(Failure::not_found(format!("there is no store in {}", self.data.display()))
+                .hint("name its folder with --data, or its database with --database")),
+        }
+    }
+}
+
+/// Left in the data folder, so that a coordinator started the old way does not serve a stale store.
+const MOVED: &str = "moved-to-postgresql";
+
+/// Gives the number of rows. The file appears whole or not at all, and never replaces another.
+pub async fn back_up(place: &Place, file: &Path, progress: Progress<'_>) -> Result<u64> {
+    let taken = || Failure::refused(format!("{} is there already", file.display())).hint("give another name");
+    if file.exists() {
+        return Err(taken());
+    }
+    let source = place.source().await?;
+    let beside = std::path::absolute(file)?.parent().map(Path::to_owned).unwrap_or_default();
+    let scratch = tempfile::Builder::new().prefix(".dimout-").tempdir_in(&beside)?;
+    let partial = folder::private_file(&scratch.path().join("backup"))?;
+    let target = Store::sqlite(&partial).await?;
+    let mut db = target.write().await?;
+    let rows = source.copy_to(&mut db, progress).await?;
+    db.commit().await?;
+    target.close().await;
+    tempfile::TempPath::try_from_path(partial)?.persist_noclobber(file).map_err(|_| taken())?;
+    fs_err::File::open(beside)?.sync_all()?;
+    Ok(rows)
+}
+
+/// All or nothing. What was revoked since the backup stays revoked, and each host gets a gap for what is lost.
+pub async fn restore(place: &Place, file: &Path, replace: bool, clock: &Clock, progress: Progress<'_>) -> Result<u64> {
+    folder::make(&place.data)?;
+    // A copy of it is brought up to this release, which leaves the backup as it is.
+    let scratch = tempfile::Builder::new().prefix(".restore-").tempdir_in(&place.data)?;
+    let copy = folder::private_file(&scratch.path().join("backup"))?;
+    std::io::copy(&mut fs_err::File::open(file)?, &mut fs_err::File::create(&copy)?)?;
+    check(&copy).await.map_err(|failure| Failure { message: format!("{}: {failure}", file.display()), ..failure })?;
+
+    let target = place.open().await?;
+    let mut db = target.write().await?;
+    if !replace {
+        check_unused(&mut db, "add --replace to lose all that it has learnt since the backup").await?;
+    }
+    let revoked = "SELECT fingerprint, host_id, operator, issued, revoked FROM certificates WHERE revoked IS NOT NULL";
+    let revoked: Vec<(String, Option<Id>, Option<String>, Millis, Millis)> = sql!(revoked).all(&mut db).await?;
+    let hosts: Vec<(Id, Millis)> = sql!("SELECT id, revoked FROM hosts WHERE revoked IS NOT NULL").all(&mut db).await?;
+    let rows = Source::sqlite(&copy).await?.copy_to(&mut db, progress).await?;
+    for (fingerprint, host, operator, issued, at) in revoked {
+        let again =
+            "INSERT INTO certificates (fingerprint, host_id, operator, issued, revoked) VALUES ($1, $2, $3, $4, $5)
+                     ON CONFLICT (fingerprint) DO UPDATE SET revoked = excluded.revoked";
+        sql!(again, fingerprint, host, operator, issued, at).run(&mut db).await?;
+    }
+    for (host, at) in hosts {
+        sql!("UPDATE hosts SET revoked = $2 WHERE id = $1", host, at).run(&mut db).await?;
+    }
+    let reporting = "SELECT id, COALESCE(last_seen, joined) FROM hosts WHERE joined IS NOT NULL AND revoked IS NULL";
+    for (host, last_seen) in sql!(reporting).all::<(Id, Millis)>(&mut db).await? {
+        let now = clock.now().max(last_seen);
+        ingest::record_gap(&mut db, host, last_seen, now, "the coordinator was restored from a backup").await?;
+    }
+    sql!("UPDATE upkeep SET life = $1", Id::random()).run(&mut db).await?;
+    db.commit().await?;
+    target.close().await;
+    Ok(rows)
+}
+
+async fn check(backup: &Path) -> Result<()> {
+    let damaged = |why: &str| Failure::invalid(format!("it is no whole backup: {why}")).hint("try another backup");
+    let store = Store::sqlite(backup).await.map_err(|failure| match failure.code {
+        dimout_model::Code::Refused => failure,
+        _ => damaged(&failure.message),
+    })?;
+    let mut db = store.read().await?;
+    let said: Vec<String> = sql!("PRAGMA quick_check(1)").column(&mut db).await.map_err(|it| damaged(&it.message))?;
+    if said != ["ok"] {
+        return Err(damaged(&said.concat()));
+    }
+    let authorities: Vec<i64> = sql!("SELECT only_row FROM authority").column(&mut db).await?;
+    drop(db);
+    store.close().await;
+    if authorities.is_empty() { Err(damaged("it holds no certificate authority")) } else { Ok(()) }
+}
+
+/// The coordinator must be stopped, or what it took in meanwhile would be left behind.
+pub async fn move_to_postgres(data: &Path, url: &str, progress: Progress<'_>) -> Result<u64> {
+    let _lock = folder::claim(data)?;
+    let source = Place { data: data.into(), database: None }.source().await?;
+    let target = Store::postgres(url).await?;
+    let mut db = target.write().await?;
+    check_unused(&mut db, "name an empty database").await?;
+    let rows = source.copy_to(&mut db, progress).await?;
+    sql!("UPDATE upkeep SET life = $1", Id::random()).run(&mut db).await?;
+    sql!("ANALYZE").run(&mut db).await?;
+    db.commit().await?;
+    fs_err::write(data.join(MOVED), "")?;
+    Ok(rows)
+}
+
+async fn check_unused(db: &mut Db, hint: &str) -> Result<()> {
+    let used = "SELECT id FROM hosts UNION ALL SELECT id FROM jobs LIMIT 1";
+    match sql!(used).column::<Id>(db).await?[..] {
+        [] => Ok(()),
+        _ => Err(Failure::refused("the store that would be replaced is in use").hint(hint)),
+    }
+}
