@@ -12,6 +12,11 @@ use dimout_model::{Result, duration};
 use crate::config::Config;
 use crate::{changes, program, run, state};
 
+/// For completions and man pages.
+pub fn command() -> clap::Command {
+    <Arguments as clap::CommandFactory>::command()
+}
+
 /// Watches this host for dimout, and reports to the coordinator.
 #[derive(Parser)]
 #[command(name = "dimout-agent", version)]

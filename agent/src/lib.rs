@@ -18,5 +18,5 @@ pub mod sensors;
 pub mod state;
 mod steps;
 
-pub use command_line::{again, main, replace_lost_guards_within_dimout};
+pub use command_line::{again, command, main, replace_lost_guards_within_dimout};
 pub use state::joined;

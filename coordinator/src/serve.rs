@@ -19,6 +19,7 @@ pub struct Options {
     pub data: PathBuf,
     pub listen: String,
     pub web: String,
+    pub site: web::Site,
     /// The name, with or without a port, by which other machines reach this one.
     pub advertise: Option<String>,
     pub database: Option<String>,
@@ -61,11 +62,11 @@ pub async fn start(options: Options) -> Result<Running> {
         None => bound.ip().to_string(),
     };
     let address = join(&public_host(grpc_bound), advertised.and_then(|(_, port)| port).unwrap_or(grpc_bound.port()));
-    let web_host = (!web_bound.ip().is_loopback()).then(|| public_host(web_bound));
-    let site = match &web_host {
+    let web_host = options.site.is_https(web_bound).then(|| public_host(web_bound));
+    let site = options.site.given_url()?.unwrap_or_else(|| match &web_host {
         Some(host) => format!("https://{}", join(host, web_bound.port())),
         None => format!("http://{web_bound}"),
-    };
+    });
     let app = App::new(store, options.clock, address, site).await?;
 
     let local_address = from_this_machine(grpc_bound).to_string();
@@ -74,10 +75,16 @@ pub async fn start(options: Options) -> Result<Running> {
     let life = local.sign_in(&app).await?;
     crate::peers::start_tasks(&app, own_id(&options.data)?).await?;
 
+    fs_err::write(options.data.join("authority.pem"), &app.authority.certificate)?;
+    let web_pem = match options.site.own_pem()? {
+        None => web_host.map(|host| app.authority.server(&host)).transpose()?,
+        own => own,
+    };
+
     let mut servers = JoinSet::new();
     servers.spawn(local.follow_restores(app.clone(), life));
     servers.spawn(grpc::serve(app.clone(), grpc_listener)?);
-    servers.spawn(web::serve(app.clone(), web_listener, web_host)?);
+    servers.spawn(web::serve(app.clone(), web_listener, web_pem)?);
     inventory::start_tasks(&app);
     crate::ingest::start_tasks(&app);
     crate::retention::start_tasks(&app);

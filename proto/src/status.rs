@@ -33,6 +33,6 @@ pub fn to_failure(status: Status) -> Failure {
 }
 
 /// Transport errors say only "transport error" at the top.
-pub(crate) fn root_cause(error: &(dyn Error + 'static)) -> String {
+pub fn root_cause(error: &(dyn Error + 'static)) -> String {
     error.source().map_or_else(|| error.to_string(), root_cause)
 }

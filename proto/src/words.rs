@@ -4,6 +4,7 @@ use std::fmt;
 
 use dimout_model::{Millis, duration};
 
+use crate::access::Operator;
 use crate::brownout::Window;
 use crate::inventory::Consumer;
 
@@ -83,5 +84,15 @@ impl crate::inventory::Job {
     /// For a workbook.
     pub fn rules_and_decisions(&self) -> Option<String> {
         Some(format!("{} formulas, {} values typed over or among them", self.formulas?, self.typed_values?))
+    }
+}
+
+impl Operator {
+    pub fn way_in(&self) -> &'static str {
+        match (self.sso, self.lapses) {
+            (true, Some(_)) => "single sign-on, with a role by claim",
+            (true, None) => "single sign-on",
+            (false, _) => "link or identity file",
+        }
     }
 }

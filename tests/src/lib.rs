@@ -24,7 +24,7 @@
 //! - [`Postgres`] and [`MariaDb`]: on a host, or on loopback with no estate and no root.
 //! - [`Inventory`]: what the coordinator lists, as lines to compare.
 //! - [`Browser`]: headless Chromium, for the pages.
-//! - [`python`]: real clients from PyPI.
+//! - [`python`] and [`npm`]: real clients and servers from PyPI and npm.
 //! - [`Process`] and [`Output`]: anything else, in the background or to its end.
 //! - [`eventually`], [`until`] and [`Snapshot`]: waiting and comparing.
 //!
@@ -40,6 +40,7 @@ mod estate;
 mod host;
 mod inventory;
 mod mariadb;
+mod npm;
 mod postgres;
 mod process;
 mod python;
@@ -56,6 +57,7 @@ pub use estate::Estate;
 pub use host::{Host, SAMBA_PASSWORD};
 pub use inventory::Inventory;
 pub use mariadb::MariaDb;
+pub use npm::npm;
 pub use postgres::Postgres;
 pub use process::{Output, Process, built, run, run_for};
 pub use python::python;

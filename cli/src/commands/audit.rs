@@ -1,5 +1,7 @@
 //! `dimout audit`.
 
+mod pack;
+
 use dimout_model::Result;
 use dimout_proto::decommission::{AuditRequest, decommission_client::DecommissionClient};
 
@@ -7,8 +9,9 @@ use crate::output::Answer;
 use crate::{Context, client::call, views};
 
 #[derive(clap::Args)]
-#[command(args_conflicts_with_subcommands = true)]
 pub struct Arguments {
+    #[command(subcommand)]
+    action: Option<pack::Action>,
     /// Only this job or wave
     name: Option<String>,
     /// Only the items of this owner
@@ -22,7 +25,10 @@ pub struct Arguments {
     limit: u32,
 }
 
-pub fn run(Arguments { name, owner, all, limit }: Arguments, context: &Context) -> Result<Answer> {
+pub fn run(Arguments { action, name, owner, all, limit }: Arguments, context: &Context) -> Result<Answer> {
+    if let Some(action) = action {
+        return pack::run(action, context);
+    }
     let [name, owner] = [name, owner].map(Option::unwrap_or_default);
     let report = call!(context, DecommissionClient::audit, AuditRequest { name, owner, limit, all })?;
     context.print(&report, |report| views::decommission::audit(report, limit))?;

@@ -7,6 +7,7 @@ mod accept_gaps;
 mod alerts;
 mod audit;
 mod brownout;
+mod completions;
 mod consumers;
 mod cost;
 mod cutover;
@@ -23,6 +24,9 @@ mod inventory;
 mod ledger;
 mod lineage;
 mod link;
+mod login;
+mod logout;
+mod manual;
 mod mentions;
 mod operators;
 mod plan;
@@ -42,6 +46,7 @@ mod stage;
 mod store;
 mod tell;
 mod timetable;
+mod tokens;
 mod unused;
 mod up;
 mod waves;
@@ -111,7 +116,7 @@ commands! {
     Stage => stage,
     /// Show what is left of retired jobs, with the commands that remove it; attest, hold or keep an item
     Decommission => decommission,
-    /// Exit with 1 while anything that was to be removed is still open
+    /// Exit with 1 while anything that was to be removed is still open; or export and verify a signed pack
     Audit => audit,
     /// Record that a job now runs unchanged in a new orchestrator
     Wrap => wrap,
@@ -125,10 +130,16 @@ commands! {
     Hosts => hosts,
     /// Say what each host can and cannot see, and what would mend it
     Doctor => doctor,
-    /// List, add and remove the people who may use the coordinator
+    /// List, add and remove the people who may use the coordinator, and change their roles
     Operators => operators,
     /// Print a link that signs you in to the pages
     Link => link,
+    /// Sign in to a coordinator on another machine
+    Login => login,
+    /// Revoke this machine's login
+    Logout => logout,
+    /// List, add and revoke API tokens
+    Tokens => tokens,
     /// List or change the settings
     Settings => settings,
     /// List the decisions in the audit trail
@@ -159,4 +170,8 @@ commands! {
     Schedule => schedule,
     /// List the files of a repository that mention a known table or path
     Mentions => mentions,
+    /// Print a shell's completion script
+    Completions => completions,
+    /// Write the man pages
+    Manual => manual,
 }

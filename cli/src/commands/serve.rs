@@ -1,6 +1,8 @@
 //! `dimout serve`: the coordinator.
 
-use dimout_coordinator::{Options, Running, access};
+use std::path::PathBuf;
+
+use dimout_coordinator::{Options, Running, access, web::Site};
 use dimout_model::{Clock, Result};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::unistd::{self, User};
@@ -18,6 +20,15 @@ pub struct Arguments {
     /// Where the pages are served: over HTTPS anywhere but on loopback
     #[arg(long, default_value = "127.0.0.1:7421", value_name = "ADDRESS")]
     web: String,
+    /// The pages' certificate chain, as PEM [default: one from the coordinator's own CA]
+    #[arg(long, value_name = "FILE")]
+    web_certificate: Option<PathBuf>,
+    /// Its key, if that is in a file of its own
+    #[arg(long, value_name = "FILE", requires = "web_certificate")]
+    web_key: Option<PathBuf>,
+    /// Where people reach the pages, if a proxy stands in front of them
+    #[arg(long, value_name = "URL")]
+    web_url: Option<String>,
     /// The name, or NAME:PORT, by which other machines reach this one
     #[arg(long, value_name = "NAME")]
     advertise: Option<String>,
@@ -47,13 +58,14 @@ pub fn run(arguments: Arguments, context: &Context) -> Result<Answer> {
 
 pub async fn start(arguments: Arguments, context: &Context) -> Result<(Running, Ready)> {
     dimout_agent::program::start_log();
-    let Arguments { listen, web, advertise, database } = arguments;
+    let Arguments { listen, web, web_certificate, web_key, web_url, advertise, database } = arguments;
+    let site = Site { url: web_url, certificate: web_certificate.into_iter().chain(web_key).collect() };
     // Each agent takes one, and services are often started with a soft limit of 1,024.
     let (_, most_files) = getrlimit(Resource::RLIMIT_NOFILE).map_err(std::io::Error::from)?;
     _ = setrlimit(Resource::RLIMIT_NOFILE, most_files, most_files);
     let (data, clock) = (context.data_folder(), Clock::from_env());
     let options =
-        Options { data, listen, web, advertise, database, machine: machine_name(), operator: operator(), clock };
+        Options { data, listen, web, site, advertise, database, machine: machine_name(), operator: operator(), clock };
     let running = dimout_coordinator::start(options).await?;
     let link = access::sign_in_link(&running.app, &running.admin, Default::default()).await?;
     let ready = Ready { address: running.app.address.clone(), url: link.url };

@@ -1,4 +1,4 @@
-//! The coordinator's own certificate authority. It lives in the store, and is made at first start.
+//! The coordinator's own certificate authority and signing key. They live in the store, and are made at first start.
 
 use dimout_model::{Failure, Result};
 use dimout_proto::token::fingerprint;
@@ -6,6 +6,7 @@ use rcgen::{
     BasicConstraints, Certificate, CertificateParams, CertificateSigningRequestParams, DistinguishedName, DnType,
     ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair, KeyUsagePurpose, PublicKeyData,
 };
+use ring::{rand::SystemRandom, signature::Ed25519KeyPair};
 use rustls::pki_types::{CertificateDer, pem::PemObject};
 
 use crate::store::{Store, sql};
@@ -15,6 +16,8 @@ pub struct Authority {
     /// As PEM.
     pub certificate: String,
     pub fingerprint: String,
+    /// Signs audit packs, and nothing else.
+    pub(crate) signer: Ed25519KeyPair,
 }
 
 /// A certificate says only that this CA made it. Whose it is, the store says, by its fingerprint.
@@ -37,12 +40,18 @@ impl Authority {
             .await?;
         let (certificate, key): (String, String) =
             sql!("SELECT certificate, private_key FROM authority").one(&mut db).await?;
+        let fresh = Ed25519KeyPair::generate_pkcs8(&SystemRandom::new()).map_err(Failure::internal)?;
+        sql!("INSERT INTO signing_key VALUES (1, $1) ON CONFLICT DO NOTHING", fresh.as_ref().to_vec())
+            .run(&mut db)
+            .await?;
+        let (signer,): (Vec<u8>,) = sql!("SELECT pkcs8 FROM signing_key").one(&mut db).await?;
         db.commit().await?;
 
         let key = KeyPair::from_pem(&key).map_err(Failure::internal)?;
         let der = CertificateDer::from_pem_slice(certificate.as_bytes()).map_err(Failure::internal)?;
         let issuer = Issuer::from_ca_cert_der(&der, key).map_err(Failure::internal)?;
-        Ok(Self { issuer, fingerprint: fingerprint(&der), certificate })
+        let signer = Ed25519KeyPair::from_pkcs8(&signer).map_err(Failure::internal)?;
+        Ok(Self { issuer, fingerprint: fingerprint(&der), certificate, signer })
     }
 
     /// PEM that holds a new certificate for `host`, the CA's certificate, and the new key.

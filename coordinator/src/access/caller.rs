@@ -17,6 +17,10 @@ pub enum Role {
     Admin,
 }
 
+impl Role {
+    pub const ALL: [Self; 3] = [Self::Viewer, Self::Operator, Self::Admin];
+}
+
 impl fmt::Display for Role {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
@@ -31,7 +35,7 @@ impl FromStr for Role {
     type Err = Failure;
 
     fn from_str(text: &str) -> Result<Self> {
-        [Self::Viewer, Self::Operator, Self::Admin]
+        Self::ALL
             .into_iter()
             .find(|role| role.to_string().eq_ignore_ascii_case(text))
             .ok_or_else(|| Failure::invalid(format!("\"{text}\" is not a role")).hint("use viewer, operator or admin"))
@@ -41,8 +45,18 @@ impl FromStr for Role {
 #[derive(Clone, Debug)]
 pub enum Caller {
     Nobody,
-    Agent { host: Id },
-    Operator { name: String, role: Role },
+    Agent {
+        host: Id,
+    },
+    Operator {
+        name: String,
+        role: Role,
+    },
+    /// An API token of the person named.
+    Token {
+        name: String,
+        role: Role,
+    },
 }
 
 impl Caller {
@@ -65,7 +79,11 @@ impl Caller {
     /// The name of the person calling, if they have at least the role `needed`.
     pub fn operator(&self, needed: Role) -> Result<&str> {
         match self {
-            Self::Operator { name, role } if *role >= needed => Ok(name),
+            Self::Operator { name, role } | Self::Token { name, role } if *role >= needed => Ok(name),
+            Self::Token { role, .. } => {
+                Err(Failure::new(Code::Forbidden, format!("this needs the role {needed}, and the token has {role}"))
+                    .hint("`dimout tokens add --role` makes one that may do more"))
+            }
             Self::Operator { name, role } => {
                 Err(Failure::new(Code::Forbidden, format!("this needs the role {needed}, and {name} has {role}"))
                     .hint("ask an admin"))
@@ -75,11 +93,22 @@ impl Caller {
         }
     }
 
+    /// The same, but never for a token, which could otherwise make a way in that outlasts it or may do more.
+    pub fn person(&self, needed: Role) -> Result<&str> {
+        match self {
+            Self::Token { .. } => Err(Failure::new(Code::Forbidden, "a token cannot give anybody access")
+                .hint("do this under your own login")),
+            _ => self.operator(needed),
+        }
+    }
+
     /// The host whose agent is calling. It may speak for no other.
     pub fn agent(&self) -> Result<Id> {
         match self {
             Self::Agent { host } => Ok(*host),
-            Self::Operator { .. } => Err(Failure::new(Code::Forbidden, "only an agent can do this")),
+            Self::Operator { .. } | Self::Token { .. } => {
+                Err(Failure::new(Code::Forbidden, "only an agent can do this"))
+            }
             Self::Nobody => Err(not_signed_in()),
         }
     }

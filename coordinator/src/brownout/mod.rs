@@ -57,3 +57,23 @@ pub(crate) fn start_tasks(app: &App) {
     app.keep_running("brownouts", Duration::from_millis(250), |app| async move { progress::advance_all(&app).await });
     crate::notices::start_tasks(app);
 }
+
+/// One brownout, with all that it found.
+pub(crate) async fn load(
+    app: &crate::App,
+    db: &mut crate::store::Db,
+    id: crate::store::Id,
+) -> dimout_model::Result<Window> {
+    let record = record::Record::all(db, &format!("id = {}", id.0)).await?.pop();
+    outcome::window(
+        app,
+        db,
+        &record.ok_or_else(|| dimout_model::Failure::not_found(format!("there is no brownout {id}")))?,
+    )
+    .await
+}
+
+/// The state of each that is not over.
+pub(crate) async fn open_states(db: &mut crate::store::Db) -> dimout_model::Result<Vec<String>> {
+    Ok(record::Record::all(db, "is_open = 1").await?.into_iter().map(|record| record.window.state).collect())
+}

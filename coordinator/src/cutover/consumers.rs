@@ -3,15 +3,16 @@
 use std::collections::BTreeMap;
 
 use dimout_model::{Code, Millis, Result};
-use dimout_rules::rhythm::{self, date_of};
+use dimout_rules::rhythm::date_of;
 use dimout_rules::shadow::sides::{self, Place};
 
 use crate::inventory::datasets::{self, Datasets, Depth};
 use crate::inventory::facts::NAME_SEPARATORS;
-use crate::inventory::{Sort, Use, find, jobs};
+use crate::inventory::{Sort, find, jobs};
+use crate::rehearsal::readers::{self, Reader};
 use crate::settings;
 use crate::shadow::Shadow;
-use crate::store::{Db, Id, Pick};
+use crate::store::{Db, Pick};
 
 #[derive(Clone, Copy)]
 pub enum Side {
@@ -19,30 +20,24 @@ pub enum Side {
     New,
 }
 
-/// A job, or else an account on one machine.
-#[derive(Default)]
-pub struct Reader {
-    pub who: String,
-    pub job: Option<Id>,
-    /// The owner or account to tell.
-    pub contact: String,
-    /// None if only its code names the output.
-    pub last_read: Option<Millis>,
-    pub longest_pause: Millis,
-    pub names_it: bool,
-}
-
-impl Reader {
-    /// What is told once: a job whoever comes to own it, and an account wherever it reads from.
-    pub fn party(&self) -> String {
-        self.job.map_or_else(|| self.contact.clone(), |job| format!("job:{job}"))
-    }
-}
-
 pub struct Outputs {
     pub datasets: Datasets,
-    /// Under keys that match between the two sides.
+    /// Each job, and each account on one machine whatever its programs, under keys that match between the sides.
     pub readers: BTreeMap<String, Reader>,
+}
+
+/// The owner or account to tell.
+pub fn contact(reader: &Reader) -> &String {
+    reader.name.as_ref().unwrap_or(&reader.user)
+}
+
+/// What is told once: a job whoever comes to own it, and an account wherever it reads from.
+pub fn party(reader: &Reader) -> String {
+    match contact(reader) {
+        _ if reader.job.is_some() => format!("job:{}", reader.key),
+        unnamed if unnamed == "somebody" => reader.who.clone(),
+        contact => contact.clone(),
+    }
 }
 
 pub async fn load(db: &mut Db, shadow: &Shadow, side: Side, depth: Depth, now: Millis) -> Result<Outputs> {
@@ -50,41 +45,13 @@ pub async fn load(db: &mut Db, shadow: &Shadow, side: Side, depth: Depth, now: M
     let mut datasets = datasets::load(db, &pick, depth, now).await?;
     datasets.list.retain(|dataset| dataset.kind != "endpoint");
     let mut readers = BTreeMap::<String, Reader>::new();
-    let reads = datasets.list.iter().flat_map(|dataset| &dataset.usage);
-    for usage in reads.filter(|usage| usage.counts && usage.totals.last_wanted != 0) {
-        let Some(consumer) = datasets.consumer(usage, Depth::Totals) else { continue };
-        let mut found: Vec<_> =
-            usage.jobs.iter().map(|job| (job.to_string(), Reader { job: Some(*job), ..Reader::default() })).collect();
-        if usage.jobs.is_empty() || usage.beyond_jobs {
-            let person = dimout_proto::inventory::Consumer { program: None, job: None, other_jobs: vec![], ..consumer };
-            let who = person.to_string();
-            let contact = person.name.or(person.user).unwrap_or_else(|| who.clone());
-            found.push((who.clone(), Reader { who, contact, ..Reader::default() }));
+    for mut reader in readers::among(db, &datasets, &[shadow.life.id]).await? {
+        let key = if reader.job.is_some() { &reader.key } else { &reader.who }.clone();
+        if let Some(other) = readers.get(&key) {
+            reader.last_read = reader.last_read.max(other.last_read);
+            reader.longest_pause = reader.longest_pause.max(other.longest_pause);
         }
-        for (key, reader) in found {
-            let reader = readers.entry(key).or_insert(reader);
-            reader.last_read = reader.last_read.max(Some(usage.totals.last_wanted));
-            reader.longest_pause = reader.longest_pause.max(rhythm::longest_pause(&usage.hours_read()));
-        }
-    }
-
-    let using = jobs::using(db, &pick, Use::Reads).await?.into_iter();
-    let using: Pick = using.chain(readers.values().filter_map(|reader| reader.job)).collect();
-    let is_output = |id: Id| datasets.list.iter().any(|dataset| dataset.id == id);
-    for job in jobs::load(db, &using).await? {
-        let key = job.id.to_string();
-        let ties = || job.ties.iter().filter(|tie| tie.dataset.is_some_and(is_output));
-        // A producer names its output too.
-        let writes = ties().any(|tie| tie.how == Use::Writes);
-        let names_it = ties().any(|tie| tie.declared && tie.how != Use::Writes && (tie.how != Use::Names || !writes));
-        if job.id == shadow.life.id || job.gone || !(names_it || readers.contains_key(&key)) {
-            readers.remove(&key);
-            continue;
-        }
-        let owner = job.facts.get("owner").filter(|owner| *owner != "none");
-        let (who, contact) = (format!("job {}", job.name), owner.unwrap_or(&job.user).clone());
-        let reader = readers.entry(key).or_default();
-        *reader = Reader { who, job: Some(job.id), contact, names_it, ..*reader };
+        readers.insert(key, reader);
     }
     Ok(Outputs { datasets, readers })
 }
@@ -97,7 +64,7 @@ async fn outputs(db: &mut Db, shadow: &Shadow, side: Side, now: Millis) -> Resul
     };
     let (mut ids, mut names) = (Vec::new(), Vec::new());
     for job in jobs::load(db, &job.into_iter().collect()).await? {
-        ids.extend(job.ties.iter().filter(|tie| tie.how == Use::Writes).filter_map(|tie| tie.dataset));
+        ids.extend(readers::outputs(std::slice::from_ref(&job)));
         names.extend(job.facts.get("writes").iter().flat_map(|list| list.split(NAME_SEPARATORS)).map(String::from));
     }
     let today = date_of(now, &settings::zone(db).await?);

@@ -10,6 +10,7 @@ use super::{replaced, switching::USAGE};
 use crate::access::{Caller, Role};
 use crate::inventory::datasets::{Dataset, Depth};
 use crate::plan::lifecycle::{self, Cutover, Life, Selection};
+use crate::rehearsal::readers::Reader;
 use crate::store::Db;
 use crate::{App, shadow};
 
@@ -40,16 +41,17 @@ async fn of_job(db: &mut Db, life: &Life, cutover: &Cutover, now: Millis) -> Res
     let new = consumers::load(db, &shadow, Side::New, Depth::Totals, now).await?;
     let mut movers: Vec<_> = (old.readers.iter())
         .map(|(key, reader)| {
-            let last_new = new.readers.get(key).and_then(|reader| reader.last_read);
-            let reads = Reads { last_old: reader.last_read, last_new, longest_pause: reader.longest_pause };
+            let last_read = |reader: &Reader| Some(reader.last_read).filter(|at| *at != 0);
+            let (last_old, last_new) = (last_read(reader), new.readers.get(key).and_then(last_read));
+            let reads = Reads { last_old, last_new, longest_pause: reader.longest_pause };
             let state = reads.state(cutover.at, now, |from| old.datasets.list.iter().all(|it| is_watched(it, from)));
             let mover = Mover {
                 who: reader.who.clone(),
                 job_id: reader.job.map(|job| job.to_string()),
                 state: state.to_string(),
-                last_read_old: reader.last_read.map(Into::into),
+                last_read_old: last_old.map(Into::into),
                 last_read_new: last_new.map(Into::into),
-                names_old: reader.names_it,
+                names_old: reader.declared,
             };
             (state, mover)
         })

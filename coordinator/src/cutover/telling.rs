@@ -10,7 +10,7 @@ use dimout_rules::rhythm::date_of;
 use dimout_rules::shadow::periods::{Period, start_of};
 use jiff::{civil::Date, tz::TimeZone};
 
-use super::consumers::{self, Outputs, Side};
+use super::consumers::{self, Outputs, Side, contact, party};
 use super::{date, readiness, remark, replaced};
 use crate::access::{Caller, Role};
 use crate::inventory::datasets::Depth;
@@ -36,7 +36,7 @@ pub async fn tell(app: &App, caller: &Caller, request: TellRequest) -> Result<Re
     for life in replaced(&mut db, &selection).await?.iter().filter(|life| life.cutover.is_none()) {
         let shadow = shadow::load(&mut db, life.id, now).await?;
         let old = audience(&mut db, &shadow, now).await?;
-        parties.extend(old.readers.values().map(|reader| (reader.party(), reader.contact.clone())));
+        parties.extend(old.readers.values().map(|reader| (party(reader), contact(reader).clone())));
         changes.push(change(&shadow, &old, &consumers::load(&mut db, &shadow, Side::New, Depth::Totals, now).await?));
         let insert = "INSERT INTO tellings VALUES ($1, $2, $3, $4, $5, $6)";
         sql!(insert, life.id, id, now, who, on.to_string(), announced.unwrap_or_default()).run(&mut db).await?;
@@ -144,7 +144,7 @@ pub(super) async fn load(db: &mut Db, shadow: &Shadow, now: Millis) -> Result<(O
         tellings.push(Telling { on, by, at: Some(at.into()), announced, recipients });
     }
     let readers = audience(db, shadow, now).await?.readers;
-    let untold = readers.values().filter(|reader| !reached.contains(&reader.party()));
+    let untold = readers.values().filter(|reader| !reached.contains(&party(reader)));
     let untold = untold.map(|reader| reader.who.clone()).collect();
     let on = latest.parse().map_err(Failure::internal)?;
     Ok((Some(Told { on, consumers: readers.len(), untold, delivered, announced: how }), tellings))

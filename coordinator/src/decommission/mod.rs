@@ -33,7 +33,7 @@ pub(crate) use checklists::follow;
 pub use leftovers::leftovers;
 pub use quarantine::quarantine;
 pub use retiring::{retire, show_retirement};
-pub use review::review;
+pub use review::{catch_up, review};
 pub use showing::{histories, show, show_item};
 pub use standby::end_standby;
 

@@ -9,14 +9,14 @@ use tonic::transport::{Certificate, Identity, Server, ServerTlsConfig, server::T
 use tonic::{Request, Status};
 
 use crate::App;
-use crate::access::Caller;
+use crate::access::{Caller, tokens};
 
 pub fn serve(app: App, listener: TcpListener) -> Result<impl Future<Output = Failure>> {
     let pem = app.authority.server(SERVER_NAME)?;
     let tls = ServerTlsConfig::new()
         .identity(Identity::from_pem(&pem, &pem))
         .client_ca_root(Certificate::from_pem(&app.authority.certificate))
-        // A joining host has no certificate yet. Every other operation refuses `Caller::Nobody`.
+        // A joining host has no certificate yet, and a token needs none. Operations refuse `Caller::Nobody`.
         .client_auth_optional(true)
         .timeout(Duration::from_secs(20));
     let router = Server::builder()
@@ -36,6 +36,7 @@ pub fn serve(app: App, listener: TcpListener) -> Result<impl Future<Output = Fai
         .add_service(crate::ingest::service(&app))
         .add_service(crate::ingest::imports::service(&app))
         .add_service(crate::inventory::service(&app))
+        .add_service(crate::pack::service(&app))
         .add_service(crate::plan::service(&app))
         .add_service(crate::plan::lifecycle::service(&app))
         .add_service(crate::lineage::service(&app))
@@ -49,14 +50,19 @@ pub fn serve(app: App, listener: TcpListener) -> Result<impl Future<Output = Fai
     })
 }
 
-/// The fingerprint of the certificate that a request came with.
+/// The fingerprint of the certificate that a request came with, or else its `Bearer TOKEN`.
 pub fn certificate<T>(request: &Request<T>) -> Option<String> {
-    request.peer_certs()?.first().map(|certificate| fingerprint(certificate))
+    let bearer = || request.metadata().get("authorization")?.to_str().ok().filter(|value| tokens::is_bearer(value));
+    let certificate = request.peer_certs().and_then(|chain| Some(fingerprint(chain.first()?)));
+    certificate.or_else(|| bearer().map(Into::into))
 }
 
 /// Asked anew for each call, and for each message of a stream, so that revoking takes hold at once.
 pub async fn caller(app: &App, certificate: Option<&str>) -> Result<Caller, Status> {
     let Some(certificate) = certificate else { return Ok(Caller::Nobody) };
+    if tokens::is_bearer(certificate) {
+        return tokens::by_bearer(app, certificate).await.map_err(from_failure);
+    }
     let mut db = app.store.read().await.map_err(from_failure)?;
     Caller::by_certificate(&mut db, certificate).await.map_err(from_failure)
 }

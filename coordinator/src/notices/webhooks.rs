@@ -2,7 +2,6 @@
 
 use dimout_model::{Failure, Result};
 use serde_json::{Value, json};
-use ureq::tls::TlsConfig;
 use url::Url;
 
 use super::{Notice, TIME_TO_SEND};
@@ -70,9 +69,7 @@ pub fn all(path: &str) -> Result<Vec<Webhook>> {
 pub fn send(path: &str, label: &str, notice: &Notice) -> Result<()> {
     let hook = all(path)?.into_iter().find(|hook| hook.label() == label);
     let hook = hook.ok_or_else(|| Failure::not_found("it is no longer in webhooks_file"))?;
-    let tls = TlsConfig::builder().unversioned_rustls_crypto_provider(dimout_proto::dial::provider());
-    let config = ureq::Agent::config_builder().tls_config(tls.build()).timeout_global(Some(TIME_TO_SEND));
-    let client = config.max_redirects(0).http_status_as_error(false).build().new_agent();
+    let client = crate::outbound::client(TIME_TO_SEND);
     let sent = client.post(hook.url.as_str()).content_type("application/json").send(hook.payload(notice).to_string());
     match sent {
         Ok(reply) if reply.status().is_success() => Ok(()),

@@ -6,7 +6,7 @@ mod checks;
 mod draft;
 mod engine;
 pub(crate) mod pages;
-mod readers;
+pub(crate) mod readers;
 mod record;
 mod runbook;
 mod scheduling;

@@ -16,6 +16,7 @@ crate::grpc::service!(settings_server::Settings, settings_server::SettingsServer
 
 const LISTS: &[&[Setting]] = &[
     &[ZONE],
+    crate::access::SETTINGS,
     crate::hosts::SETTINGS,
     crate::retention::SETTINGS,
     crate::inventory::SETTINGS,
@@ -89,6 +90,10 @@ pub async fn change(app: &App, caller: &Caller, request: ChangeRequest) -> Resul
         let setting = all().find(|setting| setting.name == name.to_lowercase().replace('-', "_")).ok_or_else(|| {
             Failure::invalid(format!("there is no setting called {name}")).hint("`dimout settings` lists them")
         })?;
+        // These decide who gets in.
+        if crate::access::SETTINGS.iter().any(|own| own.name == setting.name) {
+            caller.person(Role::Admin)?;
+        }
         let was = setting.text(&mut db).await?;
         sql!("DELETE FROM settings WHERE name = $1", setting.name).run(&mut db).await?;
         let value = value.trim();

@@ -50,13 +50,18 @@ impl<'a> Decision<'a> {
         // Hash the text as the store will keep it.
         let [who, action, subject, detail, reason] =
             [self.who, self.action, self.subject, &self.detail, self.reason].map(crate::store::storable);
-        let record = serde_json::json!([before, number, at, who, action, subject, detail, reason]);
-        let hash = fingerprint(record.to_string().as_bytes());
+        let hash = link(&before, number, at, [&who, &action, &subject, &detail, &reason]);
         sql!("UPDATE trail_head SET hash = $1", &hash).run(db).await?;
         let insert = "INSERT INTO trail VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)";
         sql!(insert, number, at, who, action, self.subject_id, subject, detail, reason, hash).run(db).await?;
         Ok(())
     }
+}
+
+/// A record's hash, which covers the hash of the one before it.
+pub(crate) fn link(before: &str, number: i64, at: i64, [who, action, subject, detail, reason]: [&str; 5]) -> String {
+    let record = serde_json::to_vec(&(before, number, at, who, action, subject, detail, reason));
+    fingerprint(&record.expect("text and numbers are JSON"))
 }
 
 pub async fn history(app: &App, caller: &Caller, request: HistoryRequest) -> Result<Records> {

@@ -3,7 +3,7 @@
 use maud::{DOCTYPE, Markup, html};
 
 use super::Visit;
-use crate::access::Caller;
+use crate::access::{Caller, Role};
 
 /// Groups of pages, in the order of a migration.
 #[rustfmt::skip]
@@ -30,6 +30,9 @@ const MENU: &[(&str, &[(&str, &str)])] = &[
         ("/hosts", "Hosts"),
         ("/problems", "Problems"),
         ("/history", "History"),
+        ("/audit-pack", "Audit pack"),
+        ("/people", "People"),
+        ("/access", "Your access"),
     ]),
 ];
 
@@ -67,7 +70,7 @@ fn menu(visit: &Visit) -> Markup {
             @for (group, pages) in MENU {
                 div {
                     @if !group.is_empty() { span { (group) } }
-                    @for (link, label) in *pages {
+                    @for (link, label) in pages.iter().filter(|(link, _)| *link != "/people" || visit.may(Role::Admin)) {
                         @let is_here = *link == visit.path || visit.path.starts_with(&format!("{link}/"));
                         a href=(link) aria-current=[is_here.then_some("page")] { (label) }
                     }

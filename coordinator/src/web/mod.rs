@@ -1,14 +1,17 @@
 //! The pages' plumbing: the list of routes, signing in, and the frame around every page.
 
 mod assets;
+pub(crate) mod cookies;
 mod forms;
 mod layout;
 pub mod list;
 pub mod parts;
 mod secure;
+mod site;
 mod visit;
 
 pub use list::{Cell, Table};
+pub use site::Site;
 pub use visit::{Page, Problem, Visit, download, open_page};
 
 use axum::extract::{Path, State};
@@ -44,6 +47,9 @@ pub fn routes() -> Vec<Route> {
         vec![get("/sign-in/{link}", sign_in), post("/sign-out", sign_out)],
         vec![get("/style.css", assets::style), get("/pages.js", assets::script)],
         crate::decommission::pages::routes(),
+        crate::access::pages::routes(),
+        crate::monitoring::routes(),
+        crate::pack::pages::routes(),
         crate::discovery::pages::routes(),
         crate::brownout::pages::routes(),
         crate::hosts::pages::routes(),
@@ -58,8 +64,8 @@ pub fn routes() -> Vec<Route> {
     lists.into_iter().flatten().collect()
 }
 
-/// With a `host`, over HTTPS under that name.
-pub(crate) fn serve(app: App, listener: TcpListener, host: Option<String>) -> Result<BoxFuture<'static, Failure>> {
+/// With the `pem` of a certificate and its key, over HTTPS.
+pub(crate) fn serve(app: App, listener: TcpListener, pem: Option<String>) -> Result<BoxFuture<'static, Failure>> {
     let router = (routes().into_iter())
         .fold(Router::new(), |router, route| router.route(route.path, route.handler))
         .fallback(|_: Visit| async { Problem(Failure::not_found("there is no such page")) })
@@ -67,10 +73,10 @@ pub(crate) fn serve(app: App, listener: TcpListener, host: Option<String>) -> Re
         .layer(middleware::map_response(guard_headers))
         .with_state(app.clone());
     let stopped = |ended| Failure::internal(format!("the web server stopped: {ended:?}"));
-    Ok(match host {
+    Ok(match pem {
         None => axum::serve(listener, router).into_future().map(stopped).boxed(),
-        Some(host) => {
-            let listener = secure::TlsListener::new(listener, &app.authority.server(&host)?)?;
+        Some(pem) => {
+            let listener = secure::TlsListener::new(listener, &pem)?;
             axum::serve(listener, router).into_future().map(stopped).boxed()
         }
     })
@@ -91,11 +97,11 @@ async fn guard_headers(mut response: Response) -> Response {
 }
 
 async fn sign_in(State(app): State<App>, Path(link): Path<String>) -> Page {
-    let cookie = visit::cookie(&app, &sessions::trade_link(&app, &link).await?, sessions::COOKIE_LASTS);
+    let cookie = cookies::SESSION.set(&app, &sessions::trade_link(&app, &link).await?, sessions::COOKIE_LASTS);
     Ok(([(header::SET_COOKIE, cookie)], Redirect::to("/")).into_response())
 }
 
 async fn sign_out(visit: Visit) -> Page {
     sessions::close(&visit.app, &visit.session).await?;
-    Ok(([(header::SET_COOKIE, visit::cookie(&visit.app, "", 0))], Redirect::to("/")).into_response())
+    Ok(([(header::SET_COOKIE, cookies::SESSION.set(&visit.app, "", 0))], Redirect::to("/")).into_response())
 }

@@ -21,13 +21,17 @@ pub struct TlsListener {
 impl TlsListener {
     /// `pem` holds the chain and the key.
     pub fn new(listener: TcpListener, pem: &str) -> Result<Self> {
+        let unfit = |why: &dyn std::fmt::Display| {
+            Failure::invalid(format!("the pages' certificate cannot be used: {why}"))
+                .hint("--web-certificate takes the chain and --web-key its key, as PEM with no passphrase")
+        };
         let chain =
-            CertificateDer::pem_slice_iter(pem.as_bytes()).collect::<Result<_, _>>().map_err(Failure::internal)?;
-        let key = PrivateKeyDer::from_pem_slice(pem.as_bytes()).map_err(Failure::internal)?;
+            CertificateDer::pem_slice_iter(pem.as_bytes()).collect::<Result<_, _>>().map_err(|it| unfit(&it))?;
+        let key = PrivateKeyDer::from_pem_slice(pem.as_bytes()).map_err(|_| unfit(&"no private key was found"))?;
         let config = rustls::ServerConfig::builder_with_provider(dimout_proto::dial::provider())
             .with_safe_default_protocol_versions()
             .and_then(|builder| builder.with_no_client_auth().with_single_cert(chain, key))
-            .map_err(Failure::internal)?;
+            .map_err(|error| unfit(&error))?;
         Ok(Self { listener, acceptor: Arc::new(config).into(), handshakes: JoinSet::new() })
     }
 }

@@ -6,12 +6,12 @@ use axum::body::Body;
 use axum::extract::FromRequestParts;
 use axum::http::{HeaderMap, Method, StatusCode, header, request::Parts};
 use axum::response::{Html, IntoResponse, Redirect, Response};
-use dimout_model::{Code, Failure, Millis};
+use dimout_model::{Code, Failure};
 use maud::{Markup, html};
 
 use super::{layout, parts};
 use crate::App;
-use crate::access::{Caller, Role, sessions};
+use crate::access::{Caller, Role, sessions, tokens};
 
 pub type Page = Result<Response, Problem>;
 
@@ -70,11 +70,13 @@ impl FromRequestParts<App> for Visit {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self, Problem> {
-        let cookies = parts.headers.get_all(header::COOKIE).iter().filter_map(|value| value.to_str().ok());
-        let name = format!("{}=", cookie_name(app));
-        let session = cookies.flat_map(|line| line.split(';')).find_map(|pair| pair.trim().strip_prefix(&name));
-        let session = session.unwrap_or_default().to_owned();
-        let caller = sessions::by_cookie(app, &session).await?;
+        let session = super::cookies::SESSION.get(app, &parts.headers).to_owned();
+        let authorization = parts.headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok());
+        // A proxy in front may send a bearer of its own along with a browser's cookie.
+        let caller = match authorization.filter(|value| tokens::is_bearer(value) && session.is_empty()) {
+            Some(bearer) => tokens::by_bearer(app, bearer).await?,
+            None => sessions::by_cookie(app, &session).await?,
+        };
         caller.operator(Role::Viewer)?;
         if parts.method != Method::GET && !is_from_own_page(&parts.headers) {
             return Err(Problem(Failure::new(Code::Forbidden, "this form was sent from another site")));
@@ -105,16 +107,6 @@ fn is_from_own_page(headers: &HeaderMap) -> bool {
         (None, Some(origin)) => origin.split_once("://").map(|(_, host)| host) == text("host"),
         (None, None) => true,
     }
-}
-
-/// Cookies are shared between the ports of a host, so each coordinator names its own.
-fn cookie_name(app: &App) -> String {
-    format!("dimout-{}", &app.authority.fingerprint[..8])
-}
-
-pub fn cookie(app: &App, value: &str, lasts: Millis) -> String {
-    let secure = if app.site.starts_with("https") { "; Secure" } else { "" };
-    format!("{}={value}; Path=/; Max-Age={}; HttpOnly; SameSite=Lax{secure}", cookie_name(app), lasts / 1000)
 }
 
 pub struct Problem(pub Failure);
@@ -151,7 +143,7 @@ impl Problem {
         };
         let body = html! {
             (self.in_words()) (more)
-            @if status != StatusCode::UNAUTHORIZED { p { a href="/" { "Overview" } } }
+            @if status != StatusCode::UNAUTHORIZED { p { a href="/" { "Overview" } } } @else { p { a href="/sign-in" { "Use single sign-on" } } }
         };
         (status, axum::Extension(self.0), open_page(title, body)).into_response()
     }

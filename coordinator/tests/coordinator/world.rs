@@ -42,6 +42,7 @@ impl World {
             data: place.data.clone(),
             listen: "127.0.0.1:0".into(),
             web: "127.0.0.1:0".into(),
+            site: Default::default(),
             advertise: None,
             database: place.database.clone(),
             machine: "coordinator".into(),

@@ -4,7 +4,7 @@ mod faults;
 mod files;
 mod jobs;
 mod mariadb;
-mod notices;
+pub mod notices;
 mod postgres;
 mod rules;
 

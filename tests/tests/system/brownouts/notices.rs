@@ -9,7 +9,7 @@ use super::Scene;
 use super::rules::{go_to_its_start, schedule};
 
 /// aiosmtpd and Python's own HTTP server. Each notice becomes a line of JSON.
-const RECEIVERS: &str = r#"
+pub const RECEIVERS: &str = r#"
 import email, email.policy, http.server, json, sys
 from aiosmtpd.controller import Controller
 
@@ -38,7 +38,7 @@ say(to="ready")
 hooks.serve_forever()
 "#;
 
-fn received(receivers: &Process, to: &str) -> Vec<Value> {
+pub fn received(receivers: &Process, to: &str) -> Vec<Value> {
     let lines = receivers.log().lines().filter_map(|line| serde_json::from_str(line).ok()).collect::<Vec<Value>>();
     lines.into_iter().filter(|line| line["to"] == to).collect()
 }
