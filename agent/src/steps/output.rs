@@ -4,6 +4,7 @@
 use std::path::Path;
 use std::sync::LazyLock;
 
+use dimout_model::command::among;
 use dimout_model::mask::{self, HIDDEN};
 use dimout_readers::schedulers::Job;
 use dimout_survey::{Present, Root};
@@ -32,6 +33,8 @@ static SHAPES: LazyLock<Shapes> = LazyLock::new(|| {
         format!(r"((?:mysql|mariadb|sshpass|beeline)[^\n]*? -p ?|(?:sqlcmd|bcp|osql)[^\n]*? -P ?){value}"),
         format!(r"((?:curl|smbclient)[^\n]*? (?:-u|-U|--user)[ =]?[^ :%\n]+[:%]){value}"),
         format!(r"((?:sqlplus|sqlldr|expdp|impdp|(?i-u:connect))(?: -[A-Za-z]+)* [A-Za-z0-9_=]+/){value}"),
+        // Values in SQL, and in what servers say of it.
+        r"( (?:=|<>|!=|LIKE|like) ')[^'\n]*|(\)=\(|VALUES ?\(|Failing row contains |Duplicate entry )[^\n]*".to_owned(),
         r"(?m:^)([^ :\n]+:(?:[0-9]+|\*):[^ :\n]+:[^ :\n]+:)[^\n]+".to_owned(),
     ];
     let compile = |pattern: &str| Regex::new(pattern).expect("a fixed pattern");
@@ -54,6 +57,16 @@ pub fn secrets_of(action: Option<&Path>) -> Vec<String> {
         secrets.extend(Present::of(&root, job).secrets.values.into_iter().map(|(value, _)| value));
     }
     secrets
+}
+
+/// Those in a job's code, and all of its line and variables that the inventory hides.
+pub fn secrets_of_job(Present { job, secrets, .. }: &Present) -> Vec<String> {
+    let words = shell_words::split(&job.text).unwrap_or_default();
+    let hidden = words.into_iter().filter(|word| !job.definition.command.contains(word));
+    let is_crons = |name: &str| among("SHELL PATH HOME MAILTO CRON_TZ TZ LANG", name);
+    let values = job.variables.iter().filter(|(name, value)| !is_crons(name) && mask::path(value).is_none());
+    let in_code = secrets.values.iter().map(|(value, _)| value);
+    values.map(|(_, value)| value).chain(in_code).chain([&job.input]).cloned().chain(hidden).collect()
 }
 
 pub fn shown(printed: &[u8], secrets: &[String]) -> String {
@@ -92,7 +105,8 @@ fn line(line: &str) -> String {
     // Where a value ends cannot be told, so the rest of its line goes with it.
     let is_secret = |found: &Captures<'_>| {
         let name = found.get(1).or(found.get(2)).map_or("", |name| name.as_str());
-        mask::is_secret_name(name) && !name.eq_ignore_ascii_case("passed")
+        // To a shell `PWD` is a folder, but to ODBC it is the password.
+        name.eq_ignore_ascii_case("pwd") || mask::is_secret_name(name) && !name.eq_ignore_ascii_case("passed")
     };
     match SHAPES.named.captures_iter(&line).find(is_secret).and_then(|found| found.get(0)) {
         Some(name) => format!("{}{HIDDEN}", &line[..name.end()]),
@@ -111,6 +125,7 @@ mod tests {
             "+ export PGPASSWORD='two hunter words'",
             "{\"api_token\": \"hunter\"}",
             "password: hunter",
+            "+ DSN=Server=db;Uid=etl;Pwd=hunter",
             "url=postgres://etl:hunter@db01/dwh failed",
             "GET https://example.com/a?sig=hunter",
             "+ mysql -uetl -phunter shop",
@@ -118,6 +133,8 @@ mod tests {
             "+ sqlplus -s etl/hunter@dwh",
             "+ curl -u etl:hunter https://example.com",
             "LINE 1: ALTER ROLE etl PASSWORD 'hunter';",
+            "LINE 1: SELECT a FROM b WHERE pin = 'hunter...",
+            "DETAIL:  Key (pin)=(hunter) already exists.",
             "Authorization: Basic hunter",
             "db01:5432:dwh:etl:hunter",
             "-----BEGIN RSA PRIVATE KEY-----\nhunter\nhunter",

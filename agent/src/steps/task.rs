@@ -159,5 +159,5 @@ fn reconcile(config: &Config, task: &shadow::Task) -> Result<Launch> {
 
 fn secrets(config: &Config, job: Option<&Present>) -> Vec<String> {
     let own = config.databases.iter().flat_map(Database::password).flatten();
-    own.chain(job.iter().flat_map(|job| &job.secrets.values).map(|(value, _)| value.clone())).collect()
+    own.chain(job.into_iter().flat_map(super::output::secrets_of_job)).collect()
 }

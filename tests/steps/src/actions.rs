@@ -88,10 +88,10 @@ fn a_host_says_beforehand_what_it_would_refuse_and_runs_no_code_but_that_which_w
 #[test]
 fn secrets_are_in_no_word_and_nowhere_in_the_agents_folder() {
     let scene = Scene::new("root", |host| {
-        host.write("/etc/cron.d/jobs", "API_TOKEN=cronsecret\n1 2 * * * etl /opt/a.sh --password linesecret\n");
+        host.write("/etc/cron.d/jobs", "REGION=cronsecret\n1 2 * * * etl /opt/a.sh --password linesecret\n");
         host.write(
             "/opt/a.sh",
-            "#!/bin/sh\nset -x\nDB_PASS=scriptsecret\necho \"rows: 12, $API_TOKEN and $DB_PASS\"\n",
+            "#!/bin/sh\nset -x\nDB_PASS=scriptsecret\necho \"rows: 12, $REGION, $2 and $DB_PASS\"\n",
         );
         host.write("/etc/bi.pw", "filesecret\n");
         ALLOW.into()
@@ -100,7 +100,7 @@ fn secrets_are_in_no_word_and_nowhere_in_the_agents_folder() {
     let session = scene.open(false);
     let run = Kind::Run(job("etl", "/opt/a.sh --password linesecret"));
     let [ran, talked] = session.expect([(run, "done", ""), (action("talk", ""), "done", "")]);
-    assert!(ran.output.ends_with("rows: 12, *** and ***"), "{}", ran.output);
+    assert!(ran.output.ends_with("rows: 12, ***, *** and ***"), "{}", ran.output);
     assert!(talked.output.ends_with("200000\n***\nmysql://bi:***@db01/dwh\nend") && talked.output.len() < 5000);
     assert!(!format!("{ran:?}{talked:?}").contains("secret"));
     let found = scene.host.sh(&format!("grep -rlE '(cron|line|script|file|url)secret' {}", Agent::STATE));

@@ -66,6 +66,14 @@ PASSWORD = "«Py/th0n/Slashes»"
 open("/srv/out/pushed.csv", "w").write("«cell-value»")
 "#,
     ),
+    (
+        "/etc/dimout/actions/chatty",
+        r#"#!/bin/sh -x
+. /opt/etl/settings.env
+echo "signing in with $DB_PASSWORD"
+psql 'postgres://etl:«in-an-action»@localhost/dwh' -c "SELECT lost FROM accounts WHERE pin = '«action-literal»'" || true
+"#,
+    ),
     ("/home/etl/.pgpass", "localhost:5432:dwh:etl:«inpgpass»\n"),
     ("/home/etl/.netrc", "machine localhost login feed password «innetrc»\n"),
     ("/home/etl/.my.cnf", "[client]\nuser=etl\npassword=«inmycnf»\n"),
@@ -87,7 +95,10 @@ const STATEMENTS: &[&str] = &[
     "PREPARE q AS SELECT * FROM accounts WHERE pin = $1; EXECUTE q ('«bound-value»')",
 ];
 
-const CONFIG: &str = "[[database]]\nname = 'dwh'\nurl = 'postgres://postgres:«agents-own-password»@localhost/dwh'\n";
+const CONFIG: &str = "[[database]]\nname = 'dwh'\nurl = 'postgres://postgres:«agents-own-password»@localhost/dwh'\n\
+                      [allow]\nactions = 'actions'\n";
+const RUNBOOK: &str =
+    "job = 'push.py'\nclaimed = '1h'\n[[step]]\nname = 'Talk'\nhost = 'etl01'\naction = 'chatty'\nundo = 'chatty'\n";
 
 /// Each is run for people and with `--json`, as is `show` for every job and dataset.
 const COMMANDS: &[&[&str]] = &[
@@ -203,12 +214,17 @@ fn none_reaches_the_outbox_the_store_a_log_a_command_or_a_page() {
             && has_controls(&inventory.0.to_string())
             && inventory.dataset("public.last_table")["verdict"] == "in-use"
     });
+    let runbook = coordinator.data().with_file_name("runbook.toml");
+    std::fs::write(&runbook, RUNBOOK).unwrap();
+    let rehearsal = coordinator.run(&["--json", "rehearsal", "run", runbook.to_str().unwrap()]).to_string();
+    assert!(rehearsal.contains("signing in with ***") && rehearsal.contains("does not exist"), "{rehearsal}");
     agent.process.stop();
 
     let mut places = places(&coordinator, &agent);
     places.push(("the outbox", waiting + &outbox()));
     let unsearched: Vec<_> = places.iter().filter(|(_, text)| !has_controls(text)).map(|(place, _)| place).collect();
     assert!(unsearched.is_empty(), "the controls are not in {unsearched:?}");
+    places.push(("a rehearsal", rehearsal));
     places.extend([("the agent's log", agent.process.log()), ("the coordinator's log", coordinator.process.log())]);
 
     let (secrets, mut leaks) = (secrets(), Vec::new());
