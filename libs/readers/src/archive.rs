@@ -11,6 +11,8 @@ pub const MOST_ENTRIES: usize = 20_000;
 pub const LARGEST_UNPACKED: u64 = 2 << 30;
 /// For an entry that is read whole.
 pub const LARGEST_ENTRY: u64 = 128 << 20;
+/// For an archive that unpacks to more than that.
+const MOST_GROWTH: u128 = 100;
 
 pub struct Archive<'a> {
     name: String,
@@ -30,8 +32,12 @@ impl<'a> Archive<'a> {
             return Err(past_limit(format!("{name} holds more than {MOST_ENTRIES} files")));
         }
         let sizes = (0..zip.len()).filter_map(|at| zip.by_index_data(at).ok()).map(|entry| u128::from(entry.size()));
-        if sizes.sum::<u128>() > LARGEST_UNPACKED.into() {
+        let unpacked = sizes.sum::<u128>();
+        if unpacked > LARGEST_UNPACKED.into() {
             return Err(past_limit(format!("{name} unpacks to more than {} GiB", LARGEST_UNPACKED >> 30)));
+        }
+        if unpacked > LARGEST_ENTRY.into() && unpacked > MOST_GROWTH * bytes.len() as u128 {
+            return Err(past_limit(format!("{name} unpacks to more than {MOST_GROWTH} times its size")));
         }
         let entries = zip.file_names_raw().map(|entry| crate::text::name(entry).replace('\\', "/")).collect();
         Ok(Self { name: name.to_owned(), zip, entries })
@@ -121,7 +127,7 @@ mod tests {
         };
         assert_eq!(read(5).unwrap(), b"12345");
         assert!(read(2).unwrap_err().contains("is damaged"));
-        assert_eq!(read(200 << 20).unwrap_err(), "f!a/B.txt unpacks to more than 128 MiB");
+        assert_eq!(read(200 << 20).unwrap_err(), "f unpacks to more than 100 times its size");
         assert_eq!(read(3 << 30).unwrap_err(), "f unpacks to more than 2 GiB");
     }
 }

@@ -91,6 +91,9 @@ impl Named {
         let ends = |writes| jobs.iter().flat_map(move |job| files(job, writes)).map(|(place, _)| (place, ()));
         let (mut outputs, inputs): (Vec<_>, Vec<_>) =
             (ends(true).collect(), ends(false).filter(|_| and_writers).collect());
+        if outputs.is_empty() && inputs.is_empty() {
+            return Ok(Vec::new());
+        }
         outputs.sort();
         for host in outputs.iter().chain(&inputs).map(|(place, _)| place.host).collect::<HashSet<_>>() {
             self.load(db, host).await?;

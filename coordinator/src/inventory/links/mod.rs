@@ -94,8 +94,8 @@ impl Links {
                 }
             }
         }
-        for list in jobs.flat_map(|job| [(true, job.id), (false, job.id)]) {
-            if let Some(list) = if list.0 { self.onward.get_mut(&list.1) } else { self.back.get_mut(&list.1) } {
+        for job in jobs {
+            for list in self.onward.get_mut(&job.id).into_iter().chain(self.back.get_mut(&job.id)) {
                 list.sort_unstable();
                 list.dedup();
             }

@@ -47,6 +47,10 @@ const SIGNS: [(Dialect, &str); 20] = [
     (Dialect::Bigquery, r"`[\w-]+\.\w+\.\w+`"),
 ];
 
+/// It neither reads nor writes the table's rows, and fails without the table.
+static STATISTICS: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"(?im)^\s*collect\s+(?:summary\s+)?stat[^;]*?\son\s+(?:temporary\s+)?([\w."]+)"#));
+
 fn recognise(file: &File) -> bool {
     static ROUTINE: LazyLock<Regex> = LazyLock::new(|| {
         pattern(r"(?im)^\s*create\s+(?:or\s+\w+\s+)?(?:definer\S+\s+)?(?:proc|procedure|function|package\s+body)\s")
@@ -106,6 +110,9 @@ fn read(file: &File) -> Result<Vec<Definition>> {
             found.unresolved("runs code that is not SQL");
         } else {
             found.sql(&session, &routine.text);
+        }
+        for named in STATISTICS.captures_iter(&routine.text).take_while(|_| dialect == Dialect::Teradata) {
+            found.table(Use::Named, &session, "", &named[1]);
         }
         if let Some(table) = &routine.fired_by {
             job.command = format!("when {} is written", table.to_lowercase());

@@ -17,6 +17,13 @@ pub(super) static FORMAT: Format = Format::new(
 );
 
 const CODE: &str = "tJava tJavaRow tJavaFlex tGroovy tGroovyFile tSSH";
+/// They work only on the rows that they are given. Any other kind may reach outside.
+const INERT: &str = "tMap tXMLMap tJoin tLogRow tFilterRow tFilterColumns tSortRow tUniqRow tUnite tReplicate tReplace \
+    tAggregateRow tAggregateSortedRow tConvertType tNormalize tDenormalize tSplitRow tSampleRow tFuzzyMatch tRowGenerator \
+    tFixedFlowInput tHashInput tHashOutput tBufferInput tBufferOutput tFlowToIterate tIterateToFlow tLoop tForeach tSleep \
+    tPrejob tPostjob tDie tWarn tMsgBox tAssert tFlowMeter tSetGlobalVar tContextLoad tContextDump tLibraryLoad \
+    tSchemaComplianceCheck tChronometerStart tChronometerStop tParallelize tFileDelete tWriteJSONField INPUT OUTPUT";
+const INERT_ENDINGS: [&str; 6] = ["Connection", "Commit", "Rollback", "Close", "Catcher", "Fields"];
 
 fn read(file: &File) -> Result<Vec<Definition>> {
     let text = file.text();
@@ -158,11 +165,8 @@ impl<'a> Job<'a> {
                 self.file(Use::Write, node, "FILENAME FILE_NAME")
             }
             _ if has("QUERY TABLE SP_NAME DBNAME ELT_TABLE_NAME") => self.database(node, kind),
-            _ if among("tHashInput tHashOutput tFixedFlowInput tBufferInput tBufferOutput", kind) => {}
-            _ if !kind.starts_with('t') || kind.ends_with("Input") || kind.ends_with("Output") || has("PROPERTIES") => {
-                self.found.unresolved("is of a kind that dimout does not read")
-            }
-            _ => {}
+            _ if among(INERT, kind) || INERT_ENDINGS.iter().any(|ending| kind.ends_with(ending)) => {}
+            _ => self.found.unresolved("is of a kind that dimout does not read"),
         }
     }
 

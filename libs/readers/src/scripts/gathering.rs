@@ -129,6 +129,7 @@ impl Gathering {
     /// Lists a connection, and refers to its password if the definition holds one.
     pub fn connection(&mut self, name: &str, connection: &Connection) {
         let target = connection.file.clone().unwrap_or_else(|| connection.session.target());
+        let target = if target.contains("://") { mask::url(&target) } else { target };
         let target = [&target, &connection.source].into_iter().find(|text| !text.is_empty());
         let text = target.map_or_else(|| label(name), |target| format!("{}: {}", label(name), label(target)));
         let listed = &mut self.declared().connections;

@@ -181,7 +181,10 @@ impl Walk<'_> {
                 .for_each(|table| self.found.table(how, &connection.session, "", table));
         }
         let is_store = ["File", "DataSet", "ODBC", "DB2", "DRS", "XML"].iter().any(|sign| kind.contains(sign))
-            || dialect_of(kind) != Default::default();
+            || dialect_of(kind) != Default::default()
+            || [stage.own("InputPins"), stage.own("OutputPins")].contains(&"")
+                && !kind.contains("Generator")
+                && !kind.contains("JS");
         if !tables.is_empty() || !statements.is_empty() {
             self.found.connection(first([&*source, stage.own("Name")]), &connection);
         } else if is_store && files.is_empty() {

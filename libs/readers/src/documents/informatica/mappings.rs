@@ -55,6 +55,12 @@ impl<'a> Walk<'a> {
             for key in ["Pre SQL", "Post SQL", "Sql Query", "Lookup Sql Override"] {
                 self.found.sql(&session, &self.filled(settings.get(key)));
             }
+            for key in ["Source Filter", "User Defined Join", "Lookup Source Filter"] {
+                let condition = self.filled(settings.get(key));
+                if condition.to_lowercase().contains("select") {
+                    self.found.sql(&session, &format!("SELECT 1 WHERE {condition}"));
+                }
+            }
             let is_source = instance.attr("TYPE") == "SOURCE";
             let own_name = object.map_or(instance.attr("TRANSFORMATION_NAME"), |it| it.attr("NAME"));
             let is_flat = object.is_some_and(|it| is_file(it.attr("DATABASETYPE")));

@@ -3,6 +3,7 @@
 mod mappings;
 mod schedule;
 
+use std::cell::Cell;
 use std::sync::LazyLock;
 
 use dimout_model::Result;
@@ -49,13 +50,18 @@ fn read(file: &File) -> Result<Vec<Definition>> {
             let Some(folder) = node.parent().filter(|it| it.is("FOLDER") && !used.contains(&node.id())) else {
                 continue;
             };
-            let (seen, values) = Default::default();
-            let mut walk = Walk { objects: &objects, found: Gathering::new(&file.name), seen, values, depth: 0 };
+            let (seen, values, took_default) = Default::default();
+            let mut walk =
+                Walk { objects: &objects, found: Gathering::new(&file.name), seen, values, took_default, depth: 0 };
             walk.found.owner(folder.attr("OWNER"), "folder owner");
             match kind {
                 "SESSION" => walk.session(node, true),
                 "MAPPING" => walk.mapping(node, None),
                 _ => walk.workflow(node, true),
+            }
+            if walk.took_default.get() && node.descendants().any(|it| !attribute(it, "Parameter Filename").is_empty()) {
+                walk.found.about("it", "");
+                walk.found.unresolved("has a parameter file, which may change what it uses");
             }
             let (group, name) = (folder.attr("NAME"), node.attr("NAME"));
             let mut job = file.job("gui", "informatica", name);
@@ -85,6 +91,7 @@ struct Walk<'a> {
     seen: HashSet<NodeId>,
     /// The defaults of parameters.
     values: HashMap<&'a str, &'a str>,
+    took_default: Cell<bool>,
     depth: usize,
 }
 
@@ -185,7 +192,11 @@ impl<'a> Walk<'a> {
         static VARIABLE: LazyLock<Regex> = LazyLock::new(|| {
             pattern(r"(\$\$\w+|\$(?:PM|Param|InputFile|OutputFile|LookupFile|BadFile|DBConnection)\w*)")
         });
-        expand(text, &VARIABLE, &|name| self.values.get(name).map(|value| (*value).to_owned()))
+        expand(text, &VARIABLE, &|name| {
+            let value = self.values.get(name).filter(|value| !value.is_empty())?;
+            self.took_default.set(true);
+            Some((*value).to_owned())
+        })
     }
 }
 

@@ -13,6 +13,17 @@ const STARTERS: &str = "trans job pipeline workflow mapping simplemapping transe
 const CODE: &str = "scriptvaluemod scriptvalue script userdefinedjavaclass execprocess execsqlrow dynamicsqlrow \
     processfiles ssh sqlfileoutput";
 const TABLE_WRITERS: &str = "tableoutput insertupdate update delete synchronizeaftermerge";
+/// They work only on the rows and variables that they are given. Any other kind may reach outside.
+const INERT: &str = "dummy special start success abort eval simpleeval delay writetolog msgboxinfo setvariable \
+    setvariables getvariable systeminfo rowgenerator datagrid constant selectvalues filterrows javafilter switchcase \
+    sortrows sortedmerge unique uniquerowsbyhashset groupby memorygroupby analyticquery calculator formula janino \
+    streamlookup mergejoin multiwaymergejoin mergerows joinrows append prioritizestreams blockingstep blockingtransform \
+    blockuntilstepsfinish blockuntiltransformsfinish rowstoresult rowsfromresult filestoresult filesfromresult \
+    concatfields fieldsplitter splitfieldtorows3 replacestring stringcut stringoperations regexeval valuemapper ifnull \
+    nullif numberrange setvaluefield setvalueconstant sequence fieldschangesequence checksum randomvalue normaliser \
+    denormaliser flattener clonerow samplerows validator detectemptystream detectlastrow addxml xmljoin injector \
+    mappinginput mappingoutput fuzzymatch stepmetastructure coalesce createfolder deletefile deletefiles deletefolders \
+    deleteresultfilenames checkdbconnections";
 const FILE_TESTS: &str = "fileexists filesexist waitforfile folderisempty";
 
 impl<'a> Unit<'a> {
@@ -68,7 +79,7 @@ impl<'a> Unit<'a> {
             {
                 self.database(step, kind)
             }
-            "mappinginput" | "mappingoutput" => {}
+            _ if among(INERT, kind) => {}
             _ if kind.contains("output") || kind.contains("writer") => self.file_output(step),
             _ if kind.contains("input") || kind.contains("reader") || among("getxmldata getfilenames", kind) => {
                 let mut masks = step.all("file").flat_map(|file| file.all("filemask"));
@@ -85,7 +96,7 @@ impl<'a> Unit<'a> {
                 }
                 paths.iter().for_each(|path| self.found.file(Use::Read, path));
             }
-            _ => {}
+            _ => self.found.unresolved("is of a kind that dimout does not read"),
         }
     }
 

@@ -40,7 +40,7 @@ const FILES: &[(&str, &[&str])] = &[
     ("sql/procedures/plsql/create_package_body.sql", &["job emp_mgmt.increase_comm", "writes departments", "calls logger.log_error"]),
     ("sql/procedures/plsql/create_procedure.sql", &["job remove_emp", "job create_email", "writes employees"]),
     ("sql/procedures/teradata/bteq.sql", &["? it has SQL"]),
-    ("sql/procedures/teradata/collect_stats.sql", &["job collect_stats.sql"]),
+    ("sql/procedures/teradata/collect_stats.sql", &["names db_1.table_1", "names orders"]),
     ("sql/procedures/teradata/create_table.sql", &["writes sandbox_db.org_descendant", "writes consumos"]),
     ("sql/procedures/teradata/delete.sql", &["reads another_table", "writes my_table"]),
     ("sql/procedures/teradata/locking.sql", &["reads database.mytable"]),

@@ -74,7 +74,8 @@ fn read(file: &File) -> Result<Vec<Definition>> {
 impl Book<'_> {
     /// Another workbook, or an add-in.
     fn link(&mut self, target: &str) {
-        self.found.about("link", name_of(target.split('?').next().unwrap_or(target)));
+        self.found
+            .about("link", name_of(target.split('?').next().unwrap_or(target).rsplit('@').next().unwrap_or_default()));
         if among("xla xlam xll", &ending_of(target)) {
             self.found.unresolved("is an add-in, which may fetch anything");
         }
