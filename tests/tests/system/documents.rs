@@ -75,6 +75,10 @@ fn a_chain_through_four_tools_is_one_path() {
     let incomplete = &coordinator.json(&["impact", "Nightly sales"])["incomplete"];
     assert_eq!(*incomplete, json!(["dbo.note: it has SQL whose tables cannot all be told"]));
 
+    // Neither this file nor the other says which server it is for.
+    import(&coordinator, "repo02", "fill.sql", "CREATE PROCEDURE dbo.fill AS INSERT stage.orders VALUES (1)");
+    assert_eq!(chains(&coordinator, "job:dbo.fill")[0], "dbo.fill > stage.orders > dbo.load_sales");
+
     let shown = coordinator.json(&["show", "LoadSales"]);
     let browser = Browser::start();
     browser.open(&coordinator.url);

@@ -1,8 +1,10 @@
 //! All that breaks downstream of a job or dataset, one step at a time.
 
 mod chains;
+mod namesakes;
 
 use std::collections::BTreeMap;
+use std::collections::hash_map::Entry;
 
 use dimout_model::{Millis, Result};
 use dimout_proto::discovery::{Affected, ImpactReport, ImpactRequest};
@@ -29,11 +31,18 @@ pub async fn impact(app: &App, caller: &Caller, request: ImpactRequest) -> Resul
         walk.next.push(start.id);
     }
     while !walk.next.is_empty() || !walk.next_jobs.is_empty() {
-        let (datasets, jobs) = (std::mem::take(&mut walk.next), std::mem::take(&mut walk.next_jobs));
+        let (mut datasets, jobs) = (std::mem::take(&mut walk.next), std::mem::take(&mut walk.next_jobs));
         if !jobs.is_empty() {
             walk.step_between_jobs(db, &jobs).await?;
         }
         if !datasets.is_empty() {
+            for (table, namesake) in namesakes::of(db, &datasets).await? {
+                let path = walk.paths[&table].clone();
+                if let Entry::Vacant(entry) = walk.paths.entry(namesake) {
+                    entry.insert(path);
+                    datasets.push(namesake);
+                }
+            }
             walk.step(db, Pick::These(datasets), app.clock.now()).await?;
         }
     }

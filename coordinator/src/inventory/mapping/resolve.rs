@@ -61,7 +61,9 @@ fn join_spellings(names: &[Name], unmatched: &[usize], targets: &mut [Option<Tar
             && (name.place.is_empty() || !other.place.is_empty());
         let repeats_database =
             !table.database.is_empty() && table.name.starts_with(&format!("{}.", table.database.to_lowercase()));
-        own.id != table.id && same_place && is_as_full && !repeats_database && fits(&own.name, &name.database, table)
+        // Of `dwh.dbo.sales` and `dbo.sales`, both in dwh, the shorter stands.
+        let is_only_longer = repeats_database && !name.database.is_empty() && own.host == table.host;
+        own.id != table.id && same_place && is_as_full && !is_only_longer && fits(&own.name, &name.database, table)
     };
     let fullest: Vec<_> = spelled.iter().filter(|one| !spelled.iter().any(|other| may_mean(one, other))).collect();
     for one in &spelled {
