@@ -155,7 +155,7 @@ impl Case {
         assert!(stream["error"].is_null() || stream["error"]["code"] == "invalid", "{about}: {stream}");
         assert_eq!(stream["equal_in_engine"].take(), Value::Null);
         let set_aside = engine["equal_in_engine"].take().as_u64();
-        if let Some(notes) = engine["notes"].as_array_mut().filter(|_| set_aside.is_none()) {
+        if let Some(notes) = engine.get_mut("notes").and_then(Value::as_array_mut).filter(|_| set_aside.is_none()) {
             let why = notes.pop().unwrap().to_string();
             assert!(why.contains("all rows were fetched") && !why.contains("SQLSTATE"), "{about}: {why}");
             eprintln!("{}: {why}", self.seed);
