@@ -2,12 +2,13 @@
 
 use dimout_model::findings::Findings;
 use dimout_model::{Clock, Result};
+use dimout_proto::exports::ReportRequest;
 use dimout_proto::inventory::{ListRequest, Listing};
 
 use crate::access::{Caller, Role};
 use crate::ingest::{self, Origin};
 use crate::store::{Id, Store};
-use crate::{App, hosts, inventory};
+use crate::{App, exports, hosts, inventory};
 
 pub struct Scan {
     app: App,
@@ -36,6 +37,16 @@ impl Scan {
 
     pub async fn list(&self, request: ListRequest) -> Result<Listing> {
         inventory::map_names(&self.app).await?;
-        inventory::list(&self.app, &Caller::Operator { name: "scan".into(), role: Role::Viewer }, request).await
+        inventory::list(&self.app, &viewer(), request).await
     }
+
+    /// As one HTML file. `all` is as for a listing.
+    pub async fn report(&self, all: bool) -> Result<String> {
+        inventory::map_names(&self.app).await?;
+        Ok(exports::report(&self.app, &viewer(), ReportRequest { all }).await?.text)
+    }
+}
+
+fn viewer() -> Caller {
+    Caller::Operator { name: "scan".into(), role: Role::Viewer }
 }

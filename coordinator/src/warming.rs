@@ -33,6 +33,9 @@ async fn ask(app: &App) -> Result<()> {
         discovery::unused(app, me, UnusedRequest { page }).await?;
         discovery::consumers(app, me, ConsumersRequest { page, ..Default::default() }).await?;
         discovery::forgotten(app, me, ForgottenRequest { page }).await?;
+        crate::shadow::pages::summaries(app, me).await?;
+        crate::cutover::pages::under_way(app, me).await?;
+        crate::rehearsal::pages::runbooks(app, me).await?;
         plan::proposals(app, me, ProposalsRequest { page }).await?;
         plan::waves(app, me, WavesRequest { page, propose: false }).await?;
         plan::timetable(app, me, TimetableRequest { page, ..Default::default() }).await?;

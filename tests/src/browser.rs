@@ -48,10 +48,10 @@ impl Browser {
     /// Clicks the first link or button with this text, and waits for the next page or the refusal.
     #[track_caller]
     pub fn follow(&self, text: &str) {
-        self.script("document.body.isOld = true");
+        self.script("document.body.isOld = true; document.querySelectorAll('.refusal').forEach(it => it.isOld = true)");
         self.click(&format!("(//a | //button)[normalize-space() = '{text}']"));
-        let state =
-            "return !!document.querySelector('.refusal') || !document.body?.isOld && document.readyState == 'complete'";
+        let state = "return [...document.querySelectorAll('.refusal')].some(it => !it.isOld)
+            || !document.body?.isOld && document.readyState == 'complete'";
         eventually("the next page loads", || {
             self.try_call("/execute/sync", json!({"script": state, "args": []})) == Ok(true.into())
         });
@@ -98,7 +98,7 @@ impl Browser {
     }
 
     #[track_caller]
-    fn call(&self, path: &str, request: Value) -> Value {
+    pub(crate) fn call(&self, path: &str, request: Value) -> Value {
         self.try_call(path, request).unwrap()
     }
 

@@ -23,8 +23,8 @@
 //!   this crate alone does not build them: run `cargo build -p dimout -p dimout-agent` first.
 //! - [`Postgres`] and [`MariaDb`]: on a host, or on loopback with no estate and no root.
 //! - [`Inventory`]: what the coordinator lists, as lines to compare.
-//! - [`Browser`]: headless Chromium, for the pages.
 //! - [`python`] and [`npm`]: real clients and servers from PyPI and npm.
+//! - [`Browser`]: headless Chromium, for the pages, with [`Axe`] to check them.
 //! - [`Process`] and [`Output`]: anything else, in the background or to its end.
 //! - [`eventually`], [`until`] and [`Snapshot`]: waiting and comparing.
 //!
@@ -39,8 +39,10 @@ mod coordinator;
 mod estate;
 mod host;
 mod inventory;
+mod looks;
 mod mariadb;
 mod npm;
+mod packages;
 mod postgres;
 mod process;
 mod python;
@@ -56,8 +58,10 @@ pub use coordinator::{Coordinator, dimout};
 pub use estate::Estate;
 pub use host::{Host, SAMBA_PASSWORD};
 pub use inventory::Inventory;
+pub use looks::Axe;
 pub use mariadb::MariaDb;
 pub use npm::npm;
+pub use packages::{crate_file, npm_file};
 pub use postgres::Postgres;
 pub use process::{Output, Process, built, run, run_for};
 pub use python::python;

@@ -56,6 +56,14 @@ enum Action {
         /// Where and when
         how: String,
     },
+    /// Record that a consumer's "I use this" no longer holds
+    Settle {
+        /// Its id, as `brownout show` gives it
+        reply: String,
+        /// What became of it
+        #[arg(long)]
+        reason: String,
+    },
     /// Give access back now, or cancel a window that is still to come
     Abort {
         #[arg(required_unless_present = "all")]
@@ -136,6 +144,7 @@ pub fn run(arguments: Arguments, context: &Context) -> Result<Answer> {
         Action::Start(what) => call!(context, BrownoutsClient::start, what.request(String::new()))?,
         Action::Schedule { at, what } => call!(context, BrownoutsClient::start, what.request(at))?,
         Action::Show { id } => call!(context, BrownoutsClient::show, ShowRequest { id })?,
+        Action::Settle { reply, reason } => call!(context, BrownoutsClient::settle, SettleRequest { reply, reason })?,
         Action::Announced { id, how } => call!(context, BrownoutsClient::announced, AnnouncedRequest { id, how })?,
         Action::Approve { id, change, reason } => {
             let request = ApproveRequest { id, change: change.unwrap_or_default(), reason: reason.unwrap_or_default() };

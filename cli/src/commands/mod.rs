@@ -14,6 +14,7 @@ mod cutover;
 mod decommission;
 mod disposition;
 mod doctor;
+mod export;
 mod forgotten;
 mod headline;
 mod history;
@@ -32,6 +33,7 @@ mod operators;
 mod plan;
 mod readiness;
 mod rehearsal;
+mod report;
 mod rollback;
 mod run;
 mod scan;
@@ -126,6 +128,10 @@ commands! {
     Cost => cost,
     /// Sum up the estate for a sponsor
     Headline => headline,
+    /// Write where the migration stands as one HTML file, to mail or print
+    Report => report,
+    /// Print the dependency graph for OpenLineage, Graphviz or Mermaid
+    Export => export,
     /// List, invite, revoke and retire hosts
     Hosts => hosts,
     /// Say what each host can and cannot see, and what would mend it

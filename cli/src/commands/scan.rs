@@ -27,13 +27,17 @@ pub struct Arguments {
     /// Also write a bundle, which `dimout import` adds to a coordinator
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
+    /// Also write it as one HTML file; only an earlier report is written over
+    #[arg(long, value_name = "FILE")]
+    report: Option<PathBuf>,
     #[command(flatten)]
     reading: Reading,
 }
 
 pub fn run(arguments: Arguments, context: &Context) -> Result<Answer> {
     let request = ListRequest { all: arguments.all || arguments.root.is_none(), ..ListRequest::default() };
-    let paths = arguments.paths.clone();
+    let (paths, report) = (arguments.paths.clone(), arguments.report.clone());
+    report.as_deref().map(super::report::check_is_free).transpose()?;
     let (sender, mut found) = tokio::sync::mpsc::channel(32);
     // Reading and storing go on side by side.
     let reader = std::thread::spawn(move || read(&arguments, &mut |findings| _ = sender.blocking_send(findings)));
@@ -43,6 +47,10 @@ pub fn run(arguments: Arguments, context: &Context) -> Result<Answer> {
             scan.add(findings).await?;
         }
         reader.join().map_err(|_| Failure::internal("the reader crashed"))??;
+        if let Some(file) = &report {
+            fs_err::write(file, scan.report(request.all).await?)?;
+            eprintln!("Written: {}", file.display());
+        }
         scan.list(request).await
     })?;
     context.print(&Scanned::new(listing, &paths)?, Scanned::text)

@@ -42,6 +42,7 @@ pub fn window(window: &Window) -> String {
         ("approved by", window.approved_by().into()),
         ("notices to", window.recipients.join(", ")),
         ("no address", window.untold.join(", ")),
+        ("link to reply", window.reply_link().into()),
     ]);
     let refused = window.refused.iter().flat_map(|refused| &refused.list).filter_map(|one| {
         let (consumer, known) = (one.consumer.as_ref()?, if one.new { "new" } else { "known" });
@@ -62,11 +63,16 @@ pub fn window(window: &Window) -> String {
     });
     let late = window.notices.iter().filter(|notice| notice.error.is_some());
     let late = late.map(|one| [one.occasion.clone(), one.to.clone(), one.state.clone(), one.error().into()]);
+    let replies = window.replies.iter().map(|one| {
+        let says = if one.asks_abort { "please abort" } else { "I use this" };
+        [one.id.clone(), one.who.clone(), says.into(), one.words.clone(), or_dash(&one.settlement)]
+    });
     let title = if is_dry_run { "Change request: brownout" } else { "Brownout" };
     format!("{title} of {} {} on {}\n{about}", window.kind, window.name, window.host)
         + &lines("It would be refused", "- ", &window.obstacles)
         + &lines("Notes", "- ", &window.notes)
         + &lines("The undo is being tried again. To do it by hand, on the host", "", &window.by_hand)
+        + &section("Replies", ["id", "who", "says", "words", "settled"], replies)
         + &section("Refused", ["who", "known", "times", "last"], refused)
         + &section("Jobs that failed or were skipped", ["job", "what", "when", "exit status"], jobs)
         + &section("Outputs that shrank", ["output", "job", "bytes before", "bytes now"], shrunk)

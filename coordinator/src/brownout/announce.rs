@@ -2,12 +2,24 @@
 
 use dimout_model::Result;
 use dimout_model::clock::DAY;
+use dimout_proto::brownout::Window;
 
 use super::REMINDER;
 use super::record::Record;
 use crate::notices::{self, Event, Notice};
 use crate::store::Db;
 use crate::{App, calendar, holds, settings};
+
+pub fn effect(window: &Window) -> String {
+    let Window { name, host, .. } = window;
+    match window.deny.as_str() {
+        "runs" => format!("the job {name} on {host} does not run"),
+        "sign-in" => format!("the database account {name} on {host} cannot sign in"),
+        "writes" => format!("{name} on {host} cannot be written"),
+        "both" => format!("{name} on {host} cannot be read or written"),
+        _ => format!("{name} on {host} cannot be read"),
+    }
+}
 
 /// Once for each occasion.
 pub async fn tell(app: &App, db: &mut Db, record: &mut Record, occasion: &str) -> Result<()> {
@@ -24,13 +36,7 @@ pub async fn tell(app: &App, db: &mut Db, record: &mut Record, occasion: &str) -
     let (window, zone) = (&record.window, settings::zone(db).await?);
     let (name, host, from, to) =
         (&window.name, &window.host, calendar::words(span.from, &zone), calendar::words(span.to, &zone));
-    let effect = match window.deny.as_str() {
-        "runs" => format!("the job {name} on {host} does not run"),
-        "sign-in" => format!("the database account {name} on {host} cannot sign in"),
-        "writes" => format!("{name} on {host} cannot be written"),
-        "both" => format!("{name} on {host} cannot be read or written"),
-        _ => format!("{name} on {host} cannot be read"),
-    };
+    let effect = effect(window);
     let planned = format!(
         "From {from} to {to}, {effect}.\n\nThis is a brownout: a short outage, on purpose, to find out who still needs it \
          before it is switched off. Access comes back by itself. If you need it, tell {}.",
@@ -64,7 +70,12 @@ pub async fn tell(app: &App, db: &mut Db, record: &mut Record, occasion: &str) -
         ),
     };
     let reason = window.reason.as_ref().map(|reason| format!("\n\nWhy: {reason}")).unwrap_or_default();
-    let body = format!("{}{reason}\n\n{}/brownouts/{id}\n", text.trim_end(), app.site);
+    let (site, reply) = (&app.site, super::replies::path(record));
+    let body = format!(
+        "{}{reason}\n\nSay that you use it, or ask for an abort (no account is needed):\n{site}{reply}\n\n\
+         With an account: {site}/brownouts/{id}\n",
+        text.trim_end()
+    );
     let event = Event {
         id,
         span,

@@ -98,6 +98,7 @@ pub async fn draft(app: &App, who: &str, request: StartRequest) -> Result<(Recor
     let own = if subject.kind == "account" { Vec::new() } else { subject.datasets(db).await? };
     let mut record =
         Record { id: Id::random().0, host: subject.host.0, window, request, target, preview, ..Record::default() };
+    record.reply_secret = crate::access::secret();
     if let Some(job) = jobs::load(db, &subject.id.into_iter().collect()).await?.pop()
         && let Some((_, zone)) = schedules(&job).first()
     {

@@ -10,11 +10,13 @@ mod outcome;
 pub(crate) mod pages;
 mod progress;
 mod record;
+pub mod replies;
 mod subject;
 
 pub(crate) use draft::clashes;
 pub use ladder::plan;
 pub use operations::{abort, announced, approve, list, show, start};
+pub(crate) use record::{open_windows, windows_in, windows_named};
 
 use std::time::Duration;
 
@@ -32,6 +34,7 @@ crate::grpc::service!(brownouts_server::Brownouts, brownouts_server::BrownoutsSe
     approve(ApproveRequest) -> Window = approve,
     announced(AnnouncedRequest) -> Window = announced,
     abort(AbortRequest) -> Windows = abort,
+    settle(SettleRequest) -> Window = replies::settle,
 });
 
 pub(crate) const SETTINGS: &[Setting] = &[REMINDER];

@@ -13,6 +13,7 @@ use jiff::tz::TimeZone;
 use super::dependents::{Dependents, is_critical};
 use super::draft::can_see_refusals;
 use super::record::Record;
+use super::replies;
 use super::subject::{self, Subject};
 use crate::inventory::consumers::{Consumers, Who};
 use crate::inventory::datasets::Passes;
@@ -28,6 +29,8 @@ pub async fn window(app: &App, db: &mut Db, record: &Record) -> Result<Window> {
     window.notices = deliveries
         .map(|one| Notice { occasion: one.occasion, to: one.recipient, state: one.state, error: known(one.error) })
         .collect();
+    window.reply_link = Some(format!("{}{}", app.site, replies::path(record)));
+    window.replies = replies::to(db, record).await?;
     let Some(report) = holds::report(db, record.id()).await? else { return Ok(window) };
     if let Some(done) = report.preview.as_ref().filter(|done| done.change != window.change) {
         window.notes.push("The host had changed since the plan. The change shown is the one that was made.".into());

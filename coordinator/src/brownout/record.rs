@@ -38,6 +38,9 @@ pub struct Record {
     pub schedule: String,
     #[prost(string, tag = "11")]
     pub zone: String,
+    /// In the link by which consumers reply.
+    #[prost(string, tag = "12")]
+    pub reply_secret: String,
 }
 
 /// The states before a host has been asked to change anything.
@@ -109,4 +112,22 @@ impl Record {
         };
         Err(Failure::new(code, message).hint("`dimout brownout list` lists them"))
     }
+}
+
+/// As they are stored, without what they have found. So are the next two.
+pub async fn open_windows(db: &mut Db) -> Result<Vec<Window>> {
+    Ok(Record::all(db, "is_open = 1").await?.into_iter().map(|record| record.window).collect())
+}
+
+/// Those planned to touch `span`, each with its planned span.
+pub async fn windows_in(db: &mut Db, span: Span) -> Result<Vec<(Window, Span)>> {
+    let mut records = Record::all(db, &format!("starts < {}", span.to)).await?;
+    records.retain(|record| record.span().to > span.from);
+    Ok(records.into_iter().map(|record| (record.window.clone(), record.span())).collect())
+}
+
+pub async fn windows_named(db: &mut Db, part: &str) -> Result<Vec<Window>> {
+    let (windows, part) =
+        (Record::all(db, "1 = 1").await?.into_iter().map(|record| record.window), part.to_lowercase());
+    Ok(windows.filter(|window| window.name.to_lowercase().contains(&part) || window.id() == part).collect())
 }

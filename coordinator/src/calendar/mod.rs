@@ -3,8 +3,10 @@
 pub mod bookings;
 
 use dimout_model::{Failure, Millis, Result};
+use dimout_rules::coverage::Span;
+use dimout_rules::shadow::periods::{Period, start_of};
 use dimout_rules::windows::{Blackouts, Calendar, Weekly};
-use jiff::tz::TimeZone;
+use jiff::{civil::Date, tz::TimeZone};
 
 use crate::settings::{self, Setting};
 use crate::store::Db;
@@ -73,4 +75,9 @@ pub fn parse_time(text: &str, zone: &TimeZone) -> Result<Millis> {
 /// As a notice gives it.
 pub fn words(at: Millis, zone: &TimeZone) -> String {
     dimout_model::clock::timestamp(at).to_zoned_datetime(zone.clone()).strftime("%a %Y-%m-%d %H:%M %Z").to_string()
+}
+
+/// From a day's first moment to the next day's.
+pub fn day(date: Date, zone: &TimeZone) -> Span {
+    Span { from: start_of(date, zone), to: Period::day(date).end(zone) }
 }

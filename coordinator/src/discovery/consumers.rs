@@ -1,7 +1,10 @@
 //! Every consumer with the breadth of its reading, by which a sweeper is told.
 
+use dimout_model::clock::DAY;
 use dimout_model::{Failure, Millis, Result};
 use dimout_proto::discovery::{ConsumerList, ConsumerSummary, ConsumersRequest};
+use dimout_proto::inventory::Consumer;
+use dimout_proto::values::Page;
 use foldhash::{HashMap, HashSet};
 use prost::Message;
 
@@ -10,27 +13,43 @@ use crate::access::{Caller, Role};
 use crate::haystack::Haystack;
 use crate::inventory::Totals;
 use crate::inventory::consumers::Consumers;
-use crate::paging::cut;
+use crate::paging::{Digest, cut};
 use crate::store::{Db, Id, Pick, sql};
 
 /// A sweeper reads at least so many datasets, and at least this share of all that it could.
 const SWEEP_DATASETS: usize = 5;
 const SWEEP_PERCENT: usize = 70;
+const NEW_FOR: Millis = 7 * DAY;
 
 /// Every consumer, encoded to take little room, with the words by which it is found.
 #[derive(Default)]
 struct Everybody {
     summaries: Vec<Vec<u8>>,
     words: Haystack,
+    /// The places of those that are new.
+    newcomers: Vec<usize>,
 }
 
 pub async fn consumers(app: &App, caller: &Caller, request: ConsumersRequest) -> Result<ConsumerList> {
     caller.operator(Role::Viewer)?;
     let all = app.digest("consumers", request.page, everybody).await?;
     let fitting = all.words.holding(request.search.trim())?;
-    let decoded = |place: &usize| ConsumerSummary::decode(&all.summaries[*place][..]).map_err(Failure::internal);
-    let consumers = cut(&fitting, request.page).iter().map(decoded).collect::<Result<_>>()?;
-    Ok(ConsumerList { consumers, extent: all.extent(fitting.len(), request.page) })
+    all.list(&fitting, request.page)
+}
+
+/// Those first seen in the last week that are no known job, and of which nobody has said anything yet.
+pub async fn newcomers(app: &App, caller: &Caller, page: Option<Page>) -> Result<ConsumerList> {
+    caller.operator(Role::Viewer)?;
+    let all = app.digest("consumers", page, everybody).await?;
+    all.list(&all.newcomers, page)
+}
+
+impl Digest<Everybody> {
+    fn list(&self, places: &[usize], page: Option<Page>) -> Result<ConsumerList> {
+        let decoded = |place: &usize| ConsumerSummary::decode(&self.summaries[*place][..]).map_err(Failure::internal);
+        let consumers = cut(places, page).iter().map(decoded).collect::<Result<_>>()?;
+        Ok(ConsumerList { consumers, extent: self.extent(places.len(), page) })
+    }
 }
 
 async fn everybody(app: App) -> Result<Everybody> {
@@ -39,7 +58,12 @@ async fn everybody(app: App) -> Result<Everybody> {
     drop_counters(db, &mut all).await?;
     mark_sweepers(db, &mut all).await?;
     let mut everybody = Everybody::default();
+    let is_new = |one: &Consumer| {
+        let is_recent = one.first_seen.is_some_and(|first| first.millis > app.clock.now() - NEW_FOR);
+        is_recent && one.reads + one.refused > 0 && one.name.is_none() && one.set_aside.is_none() && one.job.is_none()
+    };
     for summary in all {
+        everybody.newcomers.extend(summary.consumer.as_ref().is_some_and(is_new).then_some(everybody.summaries.len()));
         everybody.words.push(&descriptions(&summary).map(String::as_str).collect::<Vec<_>>().join("\n"));
         everybody.summaries.push(summary.encode_to_vec());
     }

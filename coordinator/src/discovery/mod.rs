@@ -8,7 +8,7 @@ pub(crate) mod pages;
 mod rulings;
 mod unused;
 
-pub use consumers::consumers;
+pub use consumers::{consumers, newcomers};
 pub use forgotten::{forgotten, name_addresses};
 pub use gaps::accept_gaps;
 pub use impact::impact;

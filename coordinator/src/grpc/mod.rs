@@ -31,6 +31,7 @@ pub fn serve(app: App, listener: TcpListener) -> Result<impl Future<Output = Fai
         .add_service(crate::discovery::service(&app))
         .add_service(crate::brownout::service(&app))
         .add_service(crate::cutover::service(&app))
+        .add_service(crate::exports::service(&app))
         .add_service(crate::holds::service(&app))
         .add_service(crate::hosts::service(&app))
         .add_service(crate::ingest::service(&app))

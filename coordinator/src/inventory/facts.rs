@@ -53,6 +53,16 @@ pub fn all() -> impl Iterator<Item = (&'static str, Form)> {
 }
 
 pub async fn set(app: &App, caller: &Caller, request: SetRequest) -> Result<SetReply> {
+    set_if(app, caller, request, |_| Ok(())).await
+}
+
+/// Changes nothing unless `check` passes each change.
+pub async fn set_if(
+    app: &App,
+    caller: &Caller,
+    request: SetRequest,
+    check: impl Fn(&FactChange) -> Result<()>,
+) -> Result<SetReply> {
     let who = caller.operator(Role::Operator)?;
     if request.names.is_empty() || request.facts.is_empty() {
         return Err(Failure::invalid("nothing to set").hint("write it like: dimout set NAME critical=no owner=finance"));
@@ -66,6 +76,7 @@ pub async fn set(app: &App, caller: &Caller, request: SetRequest) -> Result<SetR
             changes.extend(change(app, &mut db, who, &subject, fact, value.as_deref(), &request.reason).await?);
         }
     }
+    changes.iter().try_for_each(check)?;
     db.commit().await?;
     app.wake();
     Ok(SetReply { changes })

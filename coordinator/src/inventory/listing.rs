@@ -135,7 +135,7 @@ impl Filter {
         Ok(Self {
             hosts,
             kind: request.kind.trim().to_lowercase(),
-            pattern: format!("%{}%", text.replace('!', "!!").replace('%', "!%").replace('_', "!_")),
+            pattern: crate::store::containing(&text),
             text,
             key,
             descending: request.descending,

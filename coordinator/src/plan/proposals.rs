@@ -29,6 +29,8 @@ pub async fn proposals(
     Ok(ProposalList {
         proposals: cut(&all.proposals, page).to_vec(),
         ownerless: cut(&all.ownerless, page).to_vec(),
+        proposals_total: all.proposals.len() as u64,
+        ownerless_total: all.ownerless.len() as u64,
         extent: all.extent(all.proposals.len().max(all.ownerless.len()), page),
     })
 }
@@ -71,7 +73,7 @@ async fn propose(app: App) -> Result<ProposalList> {
         let (id, name) = (entry.job.id.to_string(), entry.job.name.clone());
         proposals.push(Proposal { id, name, disposition: disposition.to_string(), into, evidence });
     }
-    Ok(ProposalList { proposals, ownerless: entries.iter().filter_map(ownerless).collect(), extent: None })
+    Ok(ProposalList { proposals, ownerless: entries.iter().filter_map(ownerless).collect(), ..ProposalList::default() })
 }
 
 /// Never against a person's word that it is critical or has consumers, nor against a reader seen.

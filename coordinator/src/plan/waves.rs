@@ -25,7 +25,12 @@ pub async fn waves(app: &App, caller: &Caller, WavesRequest { propose, page }: W
         plan::Wave { name: wave.name.clone(), stage: wave.stage.clone(), jobs, more_jobs }
     };
     let lengths = [all.waves.len(), all.unplaced.len(), all.bridges.len(), all.records.len(), all.warnings.len()];
+    let [waves_total, unplaced_total, bridges_total, records_total, _] = lengths.map(|length| length as u64);
     Ok(WavePlan {
+        waves_total,
+        unplaced_total,
+        bridges_total,
+        records_total,
         proposed: propose,
         waves: cut(&all.waves, page).iter().map(wave).collect(),
         unplaced: cut(&all.unplaced, page).to_vec(),

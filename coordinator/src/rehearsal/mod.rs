@@ -18,7 +18,7 @@ mod work;
 
 pub use checks::daily::refresh;
 pub use draft::draft;
-pub use showing::{check, list, list_runbooks, open, show};
+pub use showing::{check, list, list_runbooks, open, runs_in, show};
 pub use standing::{Pass, Standing, standing, summaries};
 pub use starting::{roll_back, start};
 pub use ticking::{abort, approve, tick};

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use dimout_model::Result;
 use dimout_proto::rehearsal::*;
+use dimout_rules::coverage::Span;
 
 use super::record::Record;
 use super::runbook::{self, ids};
@@ -79,6 +80,12 @@ pub async fn list(app: &App, caller: &Caller, request: ListRequest) -> Result<Re
 /// Those that are to come or under way, latest first. It reads nothing of the inventory.
 pub async fn open(db: &mut Db, now: i64) -> Result<Vec<Rehearsal>> {
     Record::all(db, "is_open = 1", 0).await?.iter().map(|record| record.reply(now)).collect()
+}
+
+/// Those that begin within `span`, or began before it and are still open.
+pub async fn runs_in(db: &mut Db, span: Span, now: i64) -> Result<Vec<Rehearsal>> {
+    let condition = format!("starts < {} AND (starts >= {} OR is_open = 1)", span.to, span.from);
+    Record::all(db, &condition, 0).await?.iter().map(|record| record.reply(now)).collect()
 }
 
 pub async fn list_runbooks(app: &App, caller: &Caller, request: ListRequest) -> Result<Runbooks> {

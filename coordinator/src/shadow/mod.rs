@@ -97,6 +97,10 @@ async fn named(db: &mut Db, job: &str, now: Millis) -> Result<Shadow> {
     })
 }
 
+pub async fn is_shadowed(db: &mut Db, job: Id) -> Result<bool> {
+    Ok(!sql!("SELECT job_id FROM shadow_terms WHERE job_id = $1", job).column::<Id>(db).await?.is_empty())
+}
+
 async fn shadowed_jobs(db: &mut Db) -> Result<Vec<Id>> {
     sql!("SELECT id FROM jobs WHERE id IN (SELECT job_id FROM shadow_terms) ORDER BY name, id").column(db).await
 }

@@ -20,6 +20,7 @@ const MIGRATIONS: &[(i64, &str)] = &[
     (40, include_str!("../../migrations/040_decommission.sql")),
     (50, include_str!("../../migrations/050_schedulers.sql")),
     (51, include_str!("../../migrations/051_links.sql")),
+    (60, include_str!("../../migrations/060_replies.sql")),
     (61, include_str!("../../migrations/061_people.sql")),
     (70, include_str!("../../migrations/070_fleet.sql")),
 ];

@@ -13,7 +13,7 @@ use sqlx::any::AnyPoolOptions;
 use sqlx::{Any, AnyPool, Executor, pool::PoolConnection};
 
 pub use id::Id;
-pub use query::{Pick, Sql, Value, among, delete_among, insert_many, storable};
+pub use query::{Pick, Sql, Value, among, containing, delete_among, insert_many, storable};
 pub(crate) use query::{row, sql};
 
 /// A connection, in a transaction or not.

@@ -1,35 +1,33 @@
 //! The page of the audit trail.
 
-use axum::extract::Query;
 use dimout_proto::trail::HistoryRequest;
 use maud::html;
 
-use crate::web::{self, Page, Route, Visit, parts};
+use crate::inventory::pages::{subject, tabs};
+use crate::web::{self, Cell, Page, Route, Table, Visit, parts};
+
+const NEWEST: u32 = 2000;
 
 pub fn routes() -> Vec<Route> {
     vec![web::get("/history", history)]
 }
 
-#[derive(serde::Deserialize)]
-struct Subject {
-    #[serde(default)]
-    of: String,
-}
-
-async fn history(visit: Visit, Query(subject): Query<Subject>) -> Page {
-    let request = HistoryRequest { name: subject.of, limit: 500 };
+async fn history(visit: Visit) -> Page {
+    let (list, name) = (visit.list("history"), visit.asked("of"));
+    let request = HistoryRequest { name: name.into(), limit: if list.wants_export() { 0 } else { NEWEST } };
     let records = super::history(&visit.app, &visit.caller, request).await?.records;
-    let rows = records.iter().map(|record| {
-        html! {
-            td { (parts::time(record.at)) } td { (record.who) } td { (record.action) }
-            td.name { (record.subject) } td { (record.detail) } td { (record.reason.as_deref().unwrap_or_default()) }
-        }
-    });
-    visit.page(
-        "History",
-        html! {
-            p.lead { "The newest 500 decisions. " code { "dimout history" } " lists them all." }
-            (parts::table(&["When", "Who", "Did", "To", "Detail", "Why"], rows, "Nothing has been decided yet."))
-        },
-    )
+    let subject = subject(&visit, name).await.ok();
+    let table = Table::of(&records)
+        .column("When", |record| record.at)
+        .filter("Who", |record| &record.who)
+        .filter("Did", |record| &record.action)
+        .column("To", |record| Cell::name(&record.subject))
+        .column("Detail", |record| &record.detail)
+        .column("Why", |record| record.reason());
+    let body = html! {
+        @if let Some(subject) = &subject { (tabs(subject, "Decisions")) }
+        @if records.len() == NEWEST as usize { p.lead { "The newest " (parts::count(NEWEST.into())) " decisions. The export has them all." } }
+        (list.whole(table, "Nothing has been decided yet. Each fact, disposition and brownout will be recorded here."))
+    };
+    visit.page(subject.as_ref().map_or("History", |subject| &subject.name), body)
 }

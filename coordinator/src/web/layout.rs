@@ -10,6 +10,7 @@ use crate::access::{Caller, Role};
 const MENU: &[(&str, &[(&str, &str)])] = &[
     ("", &[
         ("/", "Overview"),
+        ("/calendar", "Calendar"),
     ]),
     ("Discover", &[
         ("/jobs", "Jobs"),

@@ -2,6 +2,7 @@
 
 mod assets;
 pub(crate) mod cookies;
+pub mod fields;
 mod forms;
 mod layout;
 pub mod list;
@@ -10,9 +11,11 @@ mod secure;
 mod site;
 mod visit;
 
+pub use assets::STYLE;
+pub use fields::Fields;
 pub use list::{Cell, Table};
 pub use site::Site;
-pub use visit::{Page, Problem, Visit, download, open_page};
+pub use visit::{Page, Problem, Visit, check_origin, download, open_page};
 
 use axum::extract::{Path, State};
 use axum::handler::Handler;
@@ -52,6 +55,9 @@ pub fn routes() -> Vec<Route> {
         crate::pack::pages::routes(),
         crate::discovery::pages::routes(),
         crate::brownout::pages::routes(),
+        crate::exports::pages::routes(),
+        crate::graph::pages::routes(),
+        crate::overview::routes(),
         crate::hosts::pages::routes(),
         crate::cutover::pages::routes(),
         crate::inventory::pages::routes(),

@@ -1,6 +1,6 @@
 //! Pieces that many pages share. maud escapes every value, so hosts' text stays text.
 
-use dimout_proto::values::Time;
+use dimout_proto::values::{Extent, Time};
 use maud::{Markup, html};
 
 /// In front of the name of a hidden field that holds what its twin showed when the form was drawn.
@@ -48,15 +48,29 @@ pub fn figure(number: impl std::fmt::Display, label: &str, link: &str) -> Markup
     html! { a.figure href=(link) { strong { (number) } (label) } }
 }
 
-/// Sends `search`, and whatever fields `more` holds, to the page that it is on.
-pub fn search_form(search: &str, more: Markup) -> Markup {
+/// Figures that choose what the page lists. Each has its label, its link, and whether it is the one chosen.
+pub fn choice_of_figures<'a>(figures: impl IntoIterator<Item = (u64, &'a str, String, bool)>) -> Markup {
     html! {
-        form.row role="search" {
-            input type="search" name="search" value=(search) placeholder="Part of a name" aria-label="Part of a name";
-            (more)
-            button { "Search" }
+        div.figures {
+            @for (number, label, link, is_chosen) in figures {
+                a.figure href=(link) aria-current=[is_chosen.then_some("page")] { strong { (count(number)) } (label) }
+            }
         }
     }
+}
+
+/// Links to sibling pages, each with its label. `current` is one of the labels.
+pub fn tabs<L: AsRef<str>>(of: &str, tabs: impl IntoIterator<Item = (L, &'static str)>, current: &str) -> Markup {
+    html! {
+        nav.tabs aria-label=(of) {
+            @for (link, label) in tabs { a href=(link.as_ref()) aria-current=[(label == current).then_some("page")] { (label) } }
+        }
+    }
+}
+
+/// Says so, if a list was not worked out just now.
+pub fn as_of(extent: Option<Extent>) -> Markup {
+    html! { @if let Some(at) = extent.and_then(|extent| extent.as_of) { p.quiet.small { "As of " (time(Some(at))) ". It is renewed in the background." } } }
 }
 
 pub fn badge(state: &str) -> Markup {

@@ -9,7 +9,7 @@ use axum::response::{Html, IntoResponse, Redirect, Response};
 use dimout_model::{Code, Failure};
 use maud::{Markup, html};
 
-use super::{layout, parts};
+use super::{Fields, layout, parts};
 use crate::App;
 use crate::access::{Caller, Role, sessions, tokens};
 
@@ -20,7 +20,7 @@ pub struct Visit {
     pub caller: Caller,
     pub(super) session: String,
     pub(super) path: String,
-    pub(super) query: Vec<(String, String)>,
+    query: Fields,
     /// What is sent in place of the page.
     answer: Mutex<Option<Response>>,
 }
@@ -43,15 +43,19 @@ impl Visit {
         }
     }
 
+    /// The URL's query.
+    pub fn fields(&self) -> &Fields {
+        &self.query
+    }
+
     /// A field of the URL's query, or nothing.
     pub fn asked(&self, name: &str) -> &str {
-        self.query.iter().rfind(|(field, _)| field == name).map_or("", |(_, value)| value)
+        self.query.pairs().rfind(|(field, _)| *field == name).map_or("", |(_, value)| value)
     }
 
     /// This page's URL with some fields changed. An empty value takes its field out.
     pub fn link_to_self(&self, changes: &[(&str, &str)]) -> String {
-        let fields = self.query.iter().map(|(name, value)| (name.as_str(), value.as_str()));
-        let kept = fields.filter(|(name, _)| changes.iter().all(|(changed, _)| changed != name));
+        let kept = self.query.pairs().filter(|(name, _)| changes.iter().all(|(changed, _)| changed != name));
         parts::link_with(&self.path, &kept.chain(changes.iter().copied()).collect::<Vec<_>>())
     }
 
@@ -78,13 +82,13 @@ impl FromRequestParts<App> for Visit {
             None => sessions::by_cookie(app, &session).await?,
         };
         caller.operator(Role::Viewer)?;
-        if parts.method != Method::GET && !is_from_own_page(&parts.headers) {
-            return Err(Problem(Failure::new(Code::Forbidden, "this form was sent from another site")));
+        if parts.method != Method::GET {
+            check_origin(&parts.headers)?;
         }
         let query =
             url::form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes()).into_owned().collect();
         let path = parts.uri.path().to_owned();
-        Ok(Self { app: app.clone(), caller, session, path, query, answer: Mutex::default() })
+        Ok(Self { app: app.clone(), caller, session, path, query: Fields(query), answer: Mutex::default() })
     }
 }
 
@@ -97,6 +101,12 @@ pub fn open_page(title: &str, body: Markup) -> Response {
 pub fn download(name: &str, content_type: &str, content: impl Into<Body>) -> Response {
     let saved_as = format!("attachment; filename=\"{name}\"");
     ([(header::CONTENT_TYPE, content_type), (header::CONTENT_DISPOSITION, &saved_as)], content.into()).into_response()
+}
+
+pub fn check_origin(headers: &HeaderMap) -> Result<(), Failure> {
+    is_from_own_page(headers)
+        .then_some(())
+        .ok_or_else(|| Failure::new(Code::Forbidden, "this form was sent from another site"))
 }
 
 /// A browser always says where a form came from. SameSite alone would trust other ports of this host.

@@ -74,7 +74,9 @@ fn a_sheet_becomes_a_plan_on_the_command_line_and_the_pages() {
     browser.follow("Waves");
     browser.follow("Propose waves from domains and dependencies");
     browser.follow("Adopt");
+    browser.click("//a[contains(., 'bridges')]");
     browser.assert_shows(&["Finance", "old-to-new"]);
+    browser.follow("Waves");
     assert!(coordinator.run(&["stage", "sales", "shadowing"]).failed().contains("it has no disposition"));
     coordinator.run(&["disposition", "sales", "rebuild", "--into", "dbt/orders", "--reason", "fragile"]).ok();
     browser.follow("load.sh");

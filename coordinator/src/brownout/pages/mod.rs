@@ -1,22 +1,30 @@
-//! The list of brownouts, and their part of a dataset's page.
+//! The list of brownouts, and their part of a dataset's or a job's page.
 
+mod new;
+mod reply;
 mod window;
 
 use axum::extract::Path;
-use dimout_model::{Result, duration};
+use dimout_model::Result;
 use dimout_proto::brownout::{AbortRequest, ListRequest, Window};
 use maud::{Markup, html};
 
 use crate::access::Role;
-use crate::web::{self, Page, Route, Visit, parts};
+use crate::web::{self, Cell, Page, Route, Table, Visit, parts};
 
 pub fn routes() -> Vec<Route> {
     vec![
         web::get("/brownouts", list),
+        web::get("/brownouts/new", new::page),
+        web::post("/brownouts/new", new::send),
         web::get("/brownouts/{id}", window::page),
         web::post("/brownouts/abort", abort_all),
         web::post("/brownouts/{id}/abort", abort),
+        web::post("/brownouts/{id}/announced", window::announced),
         web::post("/brownouts/{id}/approve", window::approve),
+        web::post("/replies/{id}", window::settle),
+        web::get("/reply/{id}/{secret}", reply::page),
+        web::post("/reply/{id}/{secret}", reply::send),
     ]
 }
 
@@ -24,11 +32,14 @@ async fn list(visit: Visit) -> Page {
     let windows = super::list(&visit.app, &visit.caller, ListRequest::default()).await?.brownouts;
     let any_open = windows.iter().any(Window::is_open);
     let body = html! {
-        p.lead { "A short, announced outage shows who still needs something. " code { "dimout brownout plan NAME" } " proposes times." }
+        div.bar {
+            span.quiet { "A short, announced outage shows who still needs something." }
+            @if visit.may(Role::Operator) { a.button href="/brownouts/new" { "Plan a brownout" } }
+        }
         @if any_open && visit.may(Role::Operator) {
             form.row method="post" action="/brownouts/abort" { button.danger { "Abort all" } span.quiet { "Ends every open window, and cancels those to come." } }
         }
-        (table(&windows, "None yet."))
+        (visit.list("brownouts").whole(table(&windows), "None yet. A dataset's own page proposes times for one."))
     };
     visit.live_page("Brownouts", body, any_open)
 }
@@ -36,18 +47,26 @@ async fn list(visit: Visit) -> Page {
 /// For the page of a dataset or job.
 pub async fn evidence(visit: &Visit, subject: &str) -> Result<Markup> {
     let windows = super::list(&visit.app, &visit.caller, ListRequest { name: subject.into() }).await?.brownouts;
-    Ok(html! { h2 { "Brownouts" } (table(&windows, "None has been held.")) })
+    Ok(html! {
+        h2 { "Brownouts" }
+        (visit.list("brownouts").whole(table(&windows), "None has been held. Only a brownout finds everybody."))
+        @if visit.may(Role::Operator) { p { a href=(parts::link_with("/brownouts/new", &[("name", subject)])) { "Plan a brownout" } } }
+    })
 }
 
-fn table(windows: &[Window], when_empty: &str) -> Markup {
-    let rows = windows.iter().map(|window| {
-        html! {
-            td { a.name href={ "/brownouts/" (window.id()) } { (window.name) } } td { (window.host) } td { (parts::badge(&window.state)) }
-            td { (window.deny) } td { (parts::time(window.starts)) } td.tight { (duration::words(window.length())) }
-            td.tight { (parts::text(&window.enforced())) } td.tight { (parts::text(&window.refused_in_brief())) }
-        }
-    });
-    parts::table(&["Of", "Host", "State", "Denies", "Starts", "Planned", "Enforced", "Refused"], rows, when_empty)
+pub fn table(windows: &[Window]) -> Table<'_, Window> {
+    Table::of(windows)
+        .column("Of", |window| Cell::link(format!("/brownouts/{}", window.id()), &window.name))
+        .filter("Host", |window| &window.host)
+        .filter("State", |window| Cell::badge(&window.state))
+        .column("Denies", |window| &window.deny)
+        .column("Starts", |window| window.starts)
+        .column("Planned", |window| Cell::duration(window.length()))
+        .column("Enforced", |window| {
+            window.enforced_seconds.map(|seconds| Cell::from(window.enforced()).ranked(seconds))
+        })
+        .column("Refused", |window| window.refused_in_brief())
+        .column("Replies#", |window| window.replies.len())
 }
 
 async fn abort_all(visit: Visit) -> Page {

@@ -3,15 +3,20 @@
 mod moves;
 mod readiness;
 
+pub use readiness::table;
+
 use axum::extract::{Form, Path};
-use dimout_proto::cutover::{CutOverRequest, NameRequest, TellRequest};
+use dimout_model::{Millis, Result};
+use dimout_proto::cutover::{CutOverRequest, NameRequest, Readiness, TellRequest};
+use dimout_proto::values::Time;
 use maud::html;
 
+use crate::App;
+use crate::access::{Caller, Role};
+use crate::paging::Digest;
 use crate::plan::lifecycle;
-use crate::store::sql;
-use crate::web::{self, Page, Route, Visit, parts};
-
-const MOST_ROWS: usize = 200;
+use crate::store::{Id, sql};
+use crate::web::{self, Cell, Page, Route, Table, Visit, parts};
 
 pub fn routes() -> Vec<Route> {
     vec![
@@ -22,28 +27,38 @@ pub fn routes() -> Vec<Route> {
     ]
 }
 
+/// Each job's evidence is weighed for it, so a large estate's is kept.
+pub async fn under_way(app: &App, caller: &Caller) -> Result<Digest<Readiness>> {
+    caller.operator(Role::Viewer)?;
+    let caller = caller.clone();
+    let assess = |app| async move { super::assess(&app, &caller, NameRequest::default()).await };
+    app.digest("readiness", Some(Default::default()), assess).await
+}
+
 async fn list(visit: Visit) -> Page {
-    let under_way = super::assess(&visit.app, &visit.caller, NameRequest::default()).await?.jobs;
+    let under_way = under_way(&visit.app, &visit.caller).await?;
     let db = &mut *visit.app.store.read().await?;
-    let latest = sql!("SELECT job_id FROM cutovers WHERE undone = 0 ORDER BY at DESC LIMIT $1", MOST_ROWS);
-    let latest = latest.column(db).await?.into_iter().collect();
-    let done = lifecycle::load(db, &latest).await?.into_iter().filter_map(|life| {
-        let cutover = life.cutover.as_ref()?;
-        Some(html! {
-            td { a.name href={ "/cutovers/" (life.id) } { (life.name) } } td { (parts::badge(life.stage().word())) }
-            td { (parts::time(Some(cutover.at.into()))) } td.tight { (cutover.decommission_by) } td { (cutover.owner) }
-            td { @if let Some(reason) = &cutover.overridden { (parts::badge("overridden")) " " (reason) } }
-        })
-    });
+    let query = "SELECT j.id, j.name, c.at, c.decommission_by, c.owner, c.overridden FROM cutovers c JOIN jobs j ON j.id = c.job_id
+                 WHERE c.undone = 0 ORDER BY c.at DESC";
+    let done: Vec<(Id, String, Millis, String, String, String)> = sql!(query).all(db).await?;
+    let done = Table::of(&done)
+        .column("Job", |(id, name, ..)| Cell::link(format!("/cutovers/{id}"), name))
+        .column("Since", |(_, _, at, ..)| Time::from(*at))
+        .column("Gone by", |(.., due, _, _)| due)
+        .filter("Owner", |(.., owner, _)| owner)
+        .column("Override", |(.., reason)| {
+            Cell::drawn(reason, html! { @if !reason.is_empty() { (parts::badge("overridden")) " " (reason) } })
+        });
     let waves = lifecycle::waves(db).await?;
     let body = html! {
         @if !waves.is_empty() {
             p.lead { "By wave: " @for wave in &waves { a.member href={ "/cutovers/" (wave.id) } { (wave.name) } } }
         }
         h2 { "Under way" }
-        (readiness::jobs(&under_way))
+        (parts::as_of(under_way.extent(0, None)))
+        (readiness::jobs(&visit, &under_way.jobs))
         h2 { "Cut over" }
-        (parts::table(&["Job", "Stage", "Since", "Gone by", "Owner", "Override"], done, "No job has been cut over yet."))
+        (visit.list("done").whole(done, "No job has been cut over yet."))
     };
     visit.page("Cutovers", body)
 }
@@ -57,7 +72,7 @@ async fn one(visit: Visit, Path(name): Path<String>) -> Page {
     let lives = readiness.jobs.iter().chain([&readiness]).filter_map(|one| one.life.as_ref());
     let is_ahead = lives.into_iter().any(|life| life.cutover.is_none());
     let body = html! {
-        @for one in &moves.jobs { (moves::section(one, selection.wave.is_some())) }
+        @for one in &moves.jobs { (moves::section(&visit, one, selection.wave.is_some())) }
         @if is_ahead { (readiness::sections(&visit, &readiness)) }
     };
     visit.page(&format!("Cutover of {}", readiness.name), body)

@@ -3,10 +3,9 @@
 use dimout_proto::cutover::{Move, Output};
 use maud::{Markup, html};
 
-use super::MOST_ROWS;
-use crate::web::parts;
+use crate::web::{Cell, Table, Visit, parts};
 
-pub fn section(one: &Move, in_wave: bool) -> Markup {
+pub fn section(visit: &Visit, one: &Move, in_wave: bool) -> Markup {
     let cutover = one.cutover.clone().unwrap_or_default();
     let outputs = |list: &[Output]| html! { @for it in list { div { (parts::dataset_link(&it.id, &it.name)) } } };
     let about = [
@@ -17,13 +16,15 @@ pub fn section(one: &Move, in_wave: bool) -> Markup {
         ("Old output", outputs(&one.old)),
         ("New output", outputs(&one.new)),
     ];
-    let rows = one.consumers.iter().take(MOST_ROWS).map(|mover| {
-        html! {
-            td.name { @if let Some(id) = &mover.job_id { (parts::job_link(id, &mover.who)) } @else { (mover.who) } }
-            td { (parts::badge(&mover.state)) @if mover.names_old { " its code names the old output" } }
-            td { (parts::time(mover.last_read_old)) } td { (parts::time(mover.last_read_new)) }
-        }
-    });
+    let consumers = Table::of(&one.consumers)
+        .column("Consumer", |mover| {
+            mover.job_id.as_ref().map_or_else(|| Cell::name(&mover.who), |id| Cell::job(id, &mover.who))
+        })
+        .filter("State", |mover| Cell::badge(&mover.state))
+        .column("Last read the old", |mover| mover.last_read_old)
+        .column("Last read the new", |mover| mover.last_read_new)
+        .column("Remark", |mover| if mover.names_old { "its code names the old output" } else { "" });
+    let list = format!("consumers-of-{}", one.id);
     html! {
         @if in_wave { h2 { (one.name) } }
         @if let Some(reason) = &cutover.overridden {
@@ -33,7 +34,6 @@ pub fn section(one: &Move, in_wave: bool) -> Markup {
         (parts::pairs(about))
         @if !in_wave { h2 { "Consumers" } } @else { h3 { "Consumers" } }
         @for doubt in &one.doubts { p.warn { (doubt) } }
-        (parts::table(&["Consumer", "State", "Last read the old", "Last read the new"], rows, "No consumer of the old output is known."))
-        @if one.consumers.len() > MOST_ROWS { p.quiet { code { "dimout cutover JOB" } " lists all " (one.consumers.len()) "." } }
+        (visit.list(&list).whole(consumers, "No consumer of the old output is known."))
     }
 }

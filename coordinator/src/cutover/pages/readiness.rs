@@ -3,26 +3,25 @@
 use dimout_proto::cutover::{Readiness, Telling};
 use maud::{Markup, html};
 
-use super::MOST_ROWS;
 use crate::access::Role;
-use crate::web::{Visit, parts};
+use crate::web::{Cell, Table, Visit, parts};
 
 fn verdict(readiness: &Readiness) -> Markup {
     parts::badge(if readiness.ready { "ready" } else { "blocked" })
 }
 
-pub fn jobs(jobs: &[Readiness]) -> Markup {
-    let rows = jobs.iter().take(MOST_ROWS).map(|job| {
-        html! {
-            td { a.name href={ "/cutovers/" (job.id()) } { (job.name) } }
-            td.number.tight { (job.score) " of " (job.of) } td { (verdict(job)) }
-            td { @for item in &job.blocked_by { div { (item) } } }
-        }
-    });
-    html! {
-        (parts::table(&["Job", "Score#", "State", "Open"], rows, "No job is shadowing. Begin with `dimout shadow start JOB`."))
-        @if jobs.len() > MOST_ROWS { p.quiet { code { "dimout readiness" } " lists all " (jobs.len()) "." } }
-    }
+pub fn table(jobs: &[Readiness]) -> Table<'_, Readiness> {
+    Table::of(jobs)
+        .column("Job", |job| Cell::link(format!("/cutovers/{}", job.id()), &job.name))
+        .column("Score#", |job| Cell::from(format!("{} of {}", job.score, job.of)).ranked(job.score.into()))
+        .filter("State", |job| Cell::badge(if job.ready { "ready" } else { "blocked" }))
+        .column("Open", |job| {
+            Cell::drawn(job.blocked_by.join("; "), html! { @for item in &job.blocked_by { div { (item) } } })
+        })
+}
+
+pub fn jobs(visit: &Visit, jobs: &[Readiness]) -> Markup {
+    visit.list("jobs").whole(table(jobs), "No job is shadowing. Begin with `dimout shadow start JOB`.")
 }
 
 pub fn sections(visit: &Visit, readiness: &Readiness) -> Markup {
@@ -32,7 +31,7 @@ pub fn sections(visit: &Visit, readiness: &Readiness) -> Markup {
             td { (parts::badge(if item.met { "met" } else { "open" })) }
             td.number { @if item.weight > 0 { (item.weight) } }
             td { @if let Some(link) = link { a href=(link) { (item.title) } } @else { (item.title) } }
-            td { (item.evidence) @if let Some(next) = &item.next { div.quiet { "Next: " (next) } } }
+            td { (item.evidence) @if let Some(next) = &item.next { div.quiet { "Next: " (parts::with_code(next)) } } }
         }
     });
     let (id, may_act) = (readiness.id(), visit.may(Role::Operator));
@@ -42,7 +41,7 @@ pub fn sections(visit: &Visit, readiness: &Readiness) -> Markup {
             @if readiness.life.is_some() { " " (parts::job_link(id, &readiness.name)) }
         }
         (parts::table(&["State", "Weight#", "Item", "Evidence"], items, ""))
-        @if readiness.life.is_none() { h2 { "Its jobs" } (jobs(&readiness.jobs)) }
+        @if readiness.life.is_none() { h2 { "Its jobs" } (jobs(visit, &readiness.jobs)) }
         h2 #told { "Telling the consumers" }
         @if readiness.life.is_some() { (tellings(&readiness.tellings)) }
         @if may_act {

@@ -20,11 +20,7 @@ pub(super) async fn items(visit: Visit) -> Page {
         AuditRequest { all: true, limit: MOST_ITEMS, ..Default::default() },
     )
     .await?;
-    let table = super::items(&report.items)
-        .filter("Status", |item| &item.status)
-        .filter("Owner", |item| &item.owner)
-        .column("Due", |item| Cell::drawn(&item.due, html! { time { (item.due) } }))
-        .column("Jobs", |item| item.jobs.join(", "));
+    let table = super::with_owners(&report.items);
     let body = html! {
         p.lead { (report.total.clone().unwrap_or_default()) ". " a href="/decommission/items.csv" { "The open ones as tickets (CSV)" } }
         @if report.items.len() == MOST_ITEMS as usize { p.quiet { "These are the " (parts::count(MOST_ITEMS.into())) " that are due first." } }

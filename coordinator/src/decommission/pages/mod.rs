@@ -34,12 +34,7 @@ pub fn routes() -> Vec<Route> {
 
 /// `section` is one of the labels above.
 fn section(visit: &Visit, section: &str, body: Markup) -> Page {
-    let tabs = html! {
-        nav.tabs aria-label="Decommission" {
-            @for (link, label) in SECTIONS { a href=(link) aria-current=[(label == section).then_some("page")] { (label) } }
-        }
-    };
-    visit.page("Decommission", html! { (tabs) (body) })
+    visit.page("Decommission", html! { (parts::tabs("Decommission", SECTIONS, section)) (body) })
 }
 
 #[derive(serde::Deserialize)]
@@ -71,6 +66,14 @@ fn items<'a>(items: &'a [Item]) -> Table<'a, Item> {
         .filter("What", |item| &item.what)
         .filter("Host", |item| &item.host)
         .filter("State", |item| Cell::drawn(&item.state, state(item)))
+}
+
+pub fn with_owners(all: &[Item]) -> Table<'_, Item> {
+    items(all)
+        .filter("Status", |item| &item.status)
+        .filter("Owner", |item| &item.owner)
+        .column("Due", |item| Cell::drawn(&item.due, html! { time { (item.due) } }))
+        .column("Jobs", |item| item.jobs.join(", "))
 }
 
 fn with_removal<'a>(table: Table<'a, Item>) -> Table<'a, Item> {

@@ -62,6 +62,12 @@ pub async fn load(
         doubt(dataset, Some(job), reason);
     }
 
+    let said = "SELECT u.dataset_id, MIN(r.who) FROM replies r JOIN said_to_be_used u ON u.reply_id = r.id
+                WHERE r.settled_by = '' GROUP BY u.dataset_id";
+    for (dataset, who) in sql!(said).all::<(Id, String)>(db).await? {
+        doubt(dataset, None, format!("{who} has said that they use it"));
+    }
+
     let catalogs: HashSet<(Id, String)> =
         sql!("SELECT host_id, lower(db) FROM catalogs").all(db).await?.into_iter().collect();
     for dataset in watched.values() {

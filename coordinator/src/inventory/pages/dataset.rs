@@ -2,46 +2,48 @@
 
 use axum::extract::Path;
 use dimout_model::Failure;
-use dimout_proto::inventory::{Dataset, DatasetDetail, Day, ShowRequest};
-use jiff::civil::Date;
+use dimout_proto::inventory::{Consumer, Dataset, DatasetDetail, ShowRequest};
+use dimout_proto::values::Page as Part;
 use maud::{Markup, html};
 
-use super::{CONSUMER_HEADINGS, consumer_cells};
+use super::{heat_map, job, who_columns};
 use crate::access::Role;
 use crate::inventory::show;
-use crate::web::{Page, Visit, parts};
+use crate::settings;
+use crate::web::list::{List, PER_PAGE};
+use crate::web::{Cell, Page, Table, Visit, parts};
 
-const DAYS_DRAWN: i32 = 120;
+/// Up to so many consumers are all loaded, to be sorted and filtered. Of more, the busiest come first.
+const FEW_CONSUMERS: u32 = 200;
 
 pub async fn page(visit: Visit, Path(id): Path<String>) -> Page {
-    let shown = show(&visit.app, &visit.caller, ShowRequest { name: id, page: None }).await?;
-    let detail = shown.dataset.ok_or_else(|| Failure::not_found("that is a job, not a dataset"))?;
-    let dataset = detail.dataset.clone().unwrap_or_default();
+    let (subject, list) = (super::subject(&visit, &id).await?, visit.list("consumers"));
+    let limit = list.offset().saturating_add(PER_PAGE).max(FEW_CONSUMERS);
+    let page = (!list.wants_export()).then_some(Part { limit, offset: 0 });
+    let shown = show(&visit.app, &visit.caller, ShowRequest { name: subject.id.to_string(), page }).await?;
+    let mut detail = shown.dataset.ok_or_else(|| Failure::not_found("that is a job, not a dataset"))?;
+    let dataset = detail.dataset.take().unwrap_or_default();
     let brownouts = crate::brownout::pages::evidence(&visit, &dataset.id).await?;
-    let jobs = detail.jobs.iter().map(|tie| {
-        html! { td { (parts::job_link(&tie.job_id, &tie.job)) } td { (tie.r#use) } td { (super::job::basis(tie)) } }
-    });
-    visit.page(
-        &dataset.name,
-        html! {
-            (about(&dataset, &detail))
-            p { a href={ "/impact/" (dataset.id) } { "What would break without it" } }
-            h2 { "Consumers" } (consumers(&dataset))
-            (reads_by_day(&detail.days))
-            h2 { "Jobs" } (parts::table(&["Job", "Use", "Known from"], jobs, "No known job names or uses it."))
-            @if !detail.mentions.is_empty() { h2 { "Mentioned in" } @for place in &detail.mentions { div.name { (place) } } }
-            (brownouts)
-            (coverage(&dataset, &detail))
-            @let mut gaps = dataset.coverage.iter().flat_map(|coverage| &coverage.gaps);
-            @if visit.may(Role::Operator) && gaps.any(|gap| gap.state == "open" && gap.from.is_some()) {
-                form.row method="post" action={ "/accept-gaps/" (dataset.id) } {
-                    input name="reason" required placeholder="Why they hid no reader" aria-label="Why they hid no reader" size="40";
-                    button { "Accept the open gaps" }
-                }
-            }
-            (super::facts::section(&visit, &dataset.id, &detail.facts))
-        },
-    )
+    let zone = settings::zone(&mut *visit.app.store.read().await?).await?;
+    let jobs = Table::of(&detail.jobs)
+        .column("Job", |tie| Cell::job(&tie.job_id, &tie.job))
+        .filter("Use", |tie| &tie.r#use)
+        .filter("Known from", job::basis);
+    let body = html! {
+        (super::tabs(&subject, "Details"))
+        (about(&dataset, &detail))
+        h2 { "Reads by day" }
+        (heat_map::draw(&detail.days, &dataset.coverage.clone().unwrap_or_default(), &zone, visit.app.clock.now()))
+        h2 { "Consumers" } (consumers(list, &dataset))
+        h2 { "Jobs" } (visit.list("jobs").whole(jobs, "No known job names or uses it."))
+        @if !detail.mentions.is_empty() {
+            h2 { "Mentioned in" } (visit.list("mentions").whole(Table::of(&detail.mentions).column("Place", Cell::name), ""))
+        }
+        (super::facts::section(&visit, &dataset.id, &detail.facts))
+        (brownouts)
+        (coverage(&visit, &dataset, &detail))
+    };
+    visit.page(&dataset.name, body)
 }
 
 fn about(dataset: &Dataset, detail: &DatasetDetail) -> Markup {
@@ -61,52 +63,49 @@ fn about(dataset: &Dataset, detail: &DatasetDetail) -> Markup {
     parts::pairs([("Verdict", verdict), ("Where", place)].into_iter().chain(seen_as))
 }
 
-fn consumers(dataset: &Dataset) -> Markup {
-    let rows = dataset.consumers.iter().map(|consumer| {
+fn consumers(list: List, dataset: &Dataset) -> Markup {
+    let evidence = |consumer: &Consumer| {
         let sensors: Vec<_> = consumer.evidence.iter().map(|evidence| evidence.sensor.as_str()).collect();
-        html! {
-            (consumer_cells(consumer))
-            td.number { (consumer.reads) } td.number { (consumer.writes) } td.number { (consumer.refused) }
-            td { (parts::text(&consumer.rhythm)) } td { (parts::time(consumer.last_seen)) }
-            td { (sensors.join(", ")) @if let Some(via) = &consumer.through { ", through " code { (via) } } }
-        }
-    });
-    let header =
-        [&CONSUMER_HEADINGS[..], &["Reads#", "Writes#", "Refused#", "Rhythm", "Last seen", "Evidence"]].concat();
-    parts::table(&header, rows, "None has been seen. The verdict says whether that means anything.")
+        sensors.join(", ") + &consumer.through.as_ref().map(|via| format!(", through {via}")).unwrap_or_default()
+    };
+    let total = dataset.consumers.len() as u64 + dataset.more_consumers;
+    let is_crowd = total > FEW_CONSUMERS.into() && !list.wants_export();
+    let (skipped, most) = if is_crowd { (list.offset() as usize, PER_PAGE as usize) } else { (0, usize::MAX) };
+    let table = who_columns(Table::of(dataset.consumers.iter().skip(skipped).take(most)), |consumer| consumer)
+        .column("Reads#", |consumer| consumer.reads)
+        .column("Writes#", |consumer| consumer.writes)
+        .column("Refused#", |consumer| consumer.refused)
+        .column("Rhythm", |consumer| &consumer.rhythm)
+        .column("Last seen", |consumer| consumer.last_seen)
+        .column("Evidence", evidence);
+    let when_empty = "None has been seen. The verdict says whether that means anything.";
+    if is_crowd { list.without_search().paged(&table, total, when_empty) } else { list.whole(table, when_empty) }
 }
 
-fn reads_by_day(days: &[Day]) -> Markup {
-    let dated: Vec<_> = days.iter().filter_map(|day| Some((day.date.parse::<Date>().ok()?, day.reads))).collect();
-    let most = dated.iter().map(|(_, reads)| *reads).max().unwrap_or(0);
-    let (Some(&(last, _)), 1.., 2..) = (dated.last(), most, dated.len()) else { return html! {} };
-    html! {
-        h2 { "Reads in the " (DAYS_DRAWN) " days to " (last) }
-        svg.days viewBox={ "0 0 " (DAYS_DRAWN * 10) " 100" } preserveAspectRatio="none" role="img" aria-label="Reads by day" {
-            @for (date, reads) in dated.iter().filter(|(_, reads)| *reads > 0) {
-                @let column = DAYS_DRAWN - 1 - (last - *date).get_days();
-                @let height = (*reads as f64 / most as f64 * 100.0).max(4.0).round();
-                @if column >= 0 { rect x=(column * 10) y=(100.0 - height) width="8" height=(height) { title { (date) ": " (reads) } } }
-            }
-        }
-    }
-}
-
-fn coverage(dataset: &Dataset, detail: &DatasetDetail) -> Markup {
-    let proofs = detail.proofs.iter().map(|proof| {
-        html! { td { (proof.sensor) } td { (proof.proof) } td { (parts::time(proof.from)) } td { (parts::time(proof.to)) } }
-    });
-    let gaps = dataset.coverage.iter().flat_map(|coverage| coverage.gaps.iter().rev()).filter(|gap| gap.from.is_some());
-    let gaps = gaps.map(|gap| {
-        html! {
-            td { (parts::time(gap.from)) } td { (parts::time(gap.to)) } td { (gap.reason) }
-            td { (parts::badge(&gap.state)) @if let Some(person) = &gap.accepted_by { " by " (person) } }
-        }
-    });
+fn coverage(visit: &Visit, dataset: &Dataset, detail: &DatasetDetail) -> Markup {
+    let proofs = Table::of(&detail.proofs)
+        .column("Sensor", |proof| &proof.sensor)
+        .column("Proved by", |proof| &proof.proof)
+        .column("From", |proof| proof.from)
+        .column("To", |proof| proof.to);
+    let gaps =
+        || dataset.coverage.iter().flat_map(|coverage| coverage.gaps.iter().rev()).filter(|gap| gap.from.is_some());
+    let table = Table::of(gaps())
+        .column("From", |gap| gap.from)
+        .column("To", |gap| gap.to)
+        .column("Reason", |gap| &gap.reason)
+        .filter("State", |gap| Cell::badge(&gap.state))
+        .column("Accepted by", |gap| gap.accepted_by.as_deref().unwrap_or_default());
     html! {
         h2 { "Coverage" }
-        (parts::table(&["Sensor", "Proved by", "From", "To"], proofs, "It has never been provably watched. Hosts says what would mend that."))
+        (proofs.plain("It has never been provably watched. Hosts says what would mend that."))
         h2 { "Gaps" }
-        (parts::table(&["From", "To", "Reason", "State"], gaps, "None within the time watched."))
+        (visit.list("gaps").whole(table, "None within the time watched."))
+        @if visit.may(Role::Operator) && gaps().any(|gap| gap.state == "open") {
+            form.row method="post" action={ "/accept-gaps/" (dataset.id) } {
+                input name="reason" required placeholder="Why they hid no reader" aria-label="Why they hid no reader" size="40";
+                button { "Accept the open gaps" }
+            }
+        }
     }
 }

@@ -8,22 +8,19 @@ use maud::{Markup, html};
 
 use crate::access::Role;
 use crate::inventory::facts::{self, FACTS};
-use crate::inventory::{Sort, find};
-use crate::web::parts::{self, SHOWN};
-use crate::web::{Page, Visit};
+use crate::web::{Fields, Page, Table, Visit, fields};
 
 pub fn section(visit: &Visit, id: &str, known: &[Fact]) -> Markup {
-    let rows = known.iter().map(|fact| {
-        html! {
-            td { (fact.name.replace('_', " ")) } td { (fact.value) } td { (fact.by) } td { (parts::time(fact.at)) }
-            td { (fact.reason.as_deref().unwrap_or_default()) }
-        }
-    });
+    let table = Table::of(known)
+        .column("Fact", |fact| fact.name.replace('_', " "))
+        .column("Value", |fact| &fact.value)
+        .column("Said by", |fact| &fact.by)
+        .column("When", |fact| fact.at)
+        .column("Why", |fact| fact.reason());
     html! {
-        h2 { "Facts" }
-        (parts::table(&["Fact", "Value", "Said by", "When", "Why"], rows, "Nobody has recorded an owner, or whether it is critical."))
+        h2 #facts { "Facts" }
+        (table.plain("Nobody has recorded an owner, or whether it is critical."))
         @if visit.may(Role::Operator) { details { summary { "Change facts" } (form(id, known)) } }
-        p { a href=(parts::link_with("/history", &[("of", id)])) { "History of decisions" } }
     }
 }
 
@@ -32,36 +29,37 @@ fn form(id: &str, known: &[Fact]) -> Markup {
         form.grid method="post" action={ "/facts/" (id) } {
             @for (name, form) in FACTS {
                 @let value = known.iter().find(|fact| fact.name == *name).map_or("", |fact| &fact.value);
-                input type="hidden" name={ (SHOWN) (name) } value=(value);
+                (fields::shown(name, value))
                 label {
                     (name.replace('_', " "))
-                    @if *form == facts::Form::YesOrNo {
-                        select name=(name) {
+                    @match form {
+                        facts::Form::YesOrNo => select name=(name) {
                             @for (choice, label) in [("", "unknown"), ("yes", "yes"), ("no", "no")] {
                                 option value=(choice) selected[choice == value] { (label) }
                             }
-                        }
-                    } @else {
-                        input name=(name) value=(value);
+                        },
+                        facts::Form::Text => textarea name=(name) rows="1" { (value) },
+                        _ => { input name=(name) value=(value); }
                     }
                 }
             }
             label { "why" input name="reason"; }
+            (fields::replace_anyway())
             button { "Save" }
         }
     }
 }
 
-pub async fn save(visit: Visit, Path(id): Path<String>, Form(mut fields): Form<BTreeMap<String, String>>) -> Page {
+/// Only what was edited is sent on, so that two people can change different facts at once.
+pub async fn save(visit: Visit, Path(id): Path<String>, Form(form): Form<Fields>) -> Page {
     visit.caller.operator(Role::Operator)?;
-    let reason = fields.remove("reason").unwrap_or_default();
-    let edited = fields
-        .iter()
-        .filter(|(name, value)| !name.starts_with(SHOWN) && fields.get(&format!("{SHOWN}{name}")) != Some(value));
-    let facts: BTreeMap<_, _> = edited.map(|(name, value)| (name.clone(), value.clone())).collect();
-    let subject = find(&mut *visit.app.store.read().await?, &id, Sort::JOB_OR_DATASET).await?;
+    let edited = form.pairs().filter(|(name, value)| form.shown(name).is_some_and(|shown| shown != *value));
+    let facts: BTreeMap<_, _> = edited.map(|(name, value)| (name.to_owned(), value.replace("\r\n", "\n"))).collect();
+    let subject = super::subject(&visit, &id).await?;
     if !facts.is_empty() {
-        facts::set(&visit.app, &visit.caller, SetRequest { names: vec![id], facts, reason }).await?;
+        let request = SetRequest { names: vec![id], facts, reason: form.one("reason") };
+        facts::set_if(&visit.app, &visit.caller, request, |change| form.check_unchanged(&change.fact, change.was()))
+            .await?;
     }
-    visit.go_to(&format!("/{}/{}", if subject.sort == Sort::Job { "jobs" } else { "datasets" }, subject.id))
+    visit.go_to(&super::page_of(&subject))
 }

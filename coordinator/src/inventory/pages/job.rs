@@ -1,12 +1,11 @@
 //! One job's page.
 
 use axum::extract::Path;
-use dimout_model::duration;
 use dimout_proto::inventory::{Dependency, Job, JobDetail, ShowRequest};
 use maud::{Markup, html};
 
 use crate::inventory::show;
-use crate::web::{Page, Visit, parts};
+use crate::web::{Cell, Page, Table, Visit, parts};
 
 pub async fn page(visit: Visit, Path(id): Path<String>) -> Page {
     let detail = show(&visit.app, &visit.caller, ShowRequest { name: format!("job:{id}"), page: None })
@@ -14,6 +13,8 @@ pub async fn page(visit: Visit, Path(id): Path<String>) -> Page {
         .job
         .unwrap_or_default();
     let job = detail.job.clone().unwrap_or_default();
+    let (subject, brownouts) =
+        (super::subject(&visit, &job.id).await?, crate::brownout::pages::evidence(&visit, &job.id).await?);
     let rehearsals = crate::rehearsal::pages::evidence(&visit, &job.id).await?;
     let lines = |items: &[String]| html! { @for item in items { div.name { (item) } } };
     let about = parts::pairs([
@@ -29,18 +30,19 @@ pub async fn page(visit: Visit, Path(id): Path<String>) -> Page {
             html! { @for hint in &detail.owner_hints { div { (hint.owner) " " span.quiet { (hint.from) } } } },
         ),
     ]);
-    let uses = detail.dependencies.iter().map(|tie| {
-        html! {
-            td { (tie.r#use) }
-            td { @if let Some(id) = &tie.dataset_id { (parts::dataset_link(id, &tie.dataset)) } @else { span.name { (tie.dataset) } } }
-            td { (tie.kind) } td { (basis(tie)) } td { (parts::time(tie.last_seen)) }
-        }
-    });
+    let uses = Table::of(&detail.dependencies)
+        .filter("Use", |tie| &tie.r#use)
+        .column("Dataset", |tie| {
+            tie.dataset_id.as_ref().map_or_else(|| Cell::name(&tie.dataset), |id| Cell::dataset(id, &tie.dataset))
+        })
+        .filter("Kind", |tie| &tie.kind)
+        .filter("Known from", basis)
+        .column("Last seen", |tie| tie.last_seen);
     visit.page(
         &job.name,
         html! {
+            (super::tabs(&subject, "Details"))
             (about)
-            p { a href={ "/impact/" (job.id) } { "What would break without it" } " · " a href={ "/plan/jobs/" (job.id) } { "Its place in the plan" } }
             @if !detail.alerts.is_empty() {
                 h2 { "Alerts" }
                 @for alert in &detail.alerts { p { (parts::badge(&alert.kind)) " " (parts::time(alert.at)) " " (alert.message) } }
@@ -49,12 +51,13 @@ pub async fn page(visit: Visit, Path(id): Path<String>) -> Page {
             h2 { "What it uses" }
             @if let Some(counts) = job.rules_and_decisions() { p { "It has " (counts) "." } }
             @for why in &job.incomplete { p.quiet { "There may be more: " (why) "." } }
-            (parts::table(&["Use", "Dataset", "Kind", "Known from", "Last seen"], uses, "Its code names nothing, and it has not been seen to use anything."))
+            (visit.list("uses").whole(uses, "Its code names nothing, and it has not been seen to use anything."))
             (super::links::section(&detail.links))
-            (runs(&detail))
+            (runs(&visit, &detail))
             (credentials(&detail))
             (rehearsals)
             (super::facts::section(&visit, &job.id, &detail.facts))
+            (brownouts)
         },
     )
 }
@@ -68,26 +71,22 @@ pub fn badges(job: &Job) -> Markup {
     html! { @for (state, holds) in states { @if holds { " " (parts::badge(state)) } } }
 }
 
-pub fn basis(tie: &Dependency) -> Markup {
-    html! {
-        @match (tie.declared, tie.observed) {
-            _ if tie.undocumented => { "seen " (parts::badge("undocumented")) }
-            (true, true) => "its code, and seen",
-            (true, false) => "its code",
-            (false, _) => "seen",
-        }
+pub fn basis(tie: &Dependency) -> Cell {
+    match (tie.declared, tie.observed) {
+        _ if tie.undocumented => Cell::drawn("seen, undocumented", html! { "seen " (parts::badge("undocumented")) }),
+        (true, true) => "its code, and seen".into(),
+        (true, false) => "its code".into(),
+        (false, _) => "seen".into(),
     }
 }
 
-fn runs(detail: &JobDetail) -> Markup {
-    let rows = detail.runs.iter().map(|run| {
-        html! {
-            td { (parts::time(run.started)) }
-            td.number { (parts::text(&run.seconds.map(|seconds| duration::words((seconds * 1000.0) as i64)))) }
-            td.number { (parts::text(&run.exit_status.map(|status| status.to_string()))) } td { (run.sensor) }
-        }
-    });
-    html! { h2 { "Latest runs" } (parts::table(&["Started", "Took#", "Exit status#", "Seen by"], rows, "No run has been seen yet.")) }
+fn runs(visit: &Visit, detail: &JobDetail) -> Markup {
+    let table = Table::of(&detail.runs)
+        .column("Started", |run| run.started)
+        .column("Took#", |run| run.seconds.map(|seconds| Cell::duration((seconds * 1000.0) as i64)))
+        .column("Exit status#", |run| run.exit_status)
+        .column("Seen by", |run| &run.sensor);
+    html! { h2 { "Latest runs" } (visit.list("runs").whole(table, "No run has been seen yet.")) }
 }
 
 fn credentials(detail: &JobDetail) -> Markup {

@@ -16,5 +16,5 @@ pub fn section(links: &[Link]) -> Markup {
             td { span.name { (link.through.join(" → ")) } @if link.unscheduled { " " (parts::badge("unscheduled")) } }
         }
     });
-    html! { @if !links.is_empty() { h2 { "Linked jobs" } (parts::table(&["Link", "Job", "By way of"], rows, "")) } }
+    html! { @if !links.is_empty() { h2 #links { "Linked jobs" } (parts::table(&["Link", "Job", "By way of"], rows, "")) } }
 }

@@ -1,144 +1,129 @@
-//! The overview, and the lists of jobs, datasets and problems.
+//! The lists of jobs, datasets and problems.
 
-use axum::extract::Query;
+use dimout_model::Result;
 use dimout_proto::inventory::{Dataset, Job, ListRequest, Listing, Problem};
 use dimout_proto::values::Names;
-use maud::{Markup, html};
+use maud::html;
 
-use crate::inventory::list;
-use crate::web::{Page, Visit, parts};
+use crate::inventory::{list, pieces};
+use crate::store::sql;
+use crate::web::list::List;
+use crate::web::{Cell, Page, Table, Visit};
 
-const PER_PAGE: u32 = 100;
-const ON_OVERVIEW: u32 = 12;
+/// The value of the field `also` that adds them to the list of jobs.
+pub const HIDDEN_JOBS: &str = "housekeeping and removed";
+/// A limit that no list reaches. With none at all, every consumer of every dataset would be loaded.
+const EVERY_ROW: u32 = u32::MAX;
 
-#[derive(serde::Deserialize, Default)]
-#[serde(default)]
-pub struct View {
-    search: String,
-    all: String,
-    page: u32,
+/// In a large estate the store filters and sorts, by fewer columns. `first` is the key of the column of names.
+async fn prepare<'v>(visit: &'v Visit, only: &'v str, first: &str) -> Result<(List<'v>, ListRequest)> {
+    let shown = visit.estate_list(only).await?;
+    let request = ListRequest { only: only.into(), all: !shown.field("also").is_empty(), ..ListRequest::default() };
+    if !shown.is_large() {
+        return Ok((shown, ListRequest { limit: EVERY_ROW, ..request }));
+    }
+    let db = &mut *visit.app.store.read().await?;
+    let hosts = sql!("SELECT name FROM hosts WHERE name <> '' ORDER BY name").column::<String>(db).await?;
+    let kinds = match only {
+        "jobs" => sql!("SELECT DISTINCT kind FROM jobs ORDER BY kind").column::<String>(db).await?,
+        _ => ["file", "table", "endpoint"].map(String::from).into(),
+    };
+    let shown = shown.sorted_by(&[first, "host", "kind"]).choice("Kind", kinds).choice("Host", hosts);
+    let ((sort, descending), page) = (shown.sort(), shown.page().unwrap_or_default());
+    let request = ListRequest {
+        search: shown.search().into(),
+        host: shown.field("host").into(),
+        kind: shown.field("kind").into(),
+        sort: if sort == first { "name" } else { sort }.into(),
+        descending,
+        limit: page.limit,
+        offset: page.offset,
+        ..request
+    };
+    Ok((shown, request))
 }
 
-impl View {
-    async fn load(&self, visit: &Visit, only: &str) -> dimout_model::Result<Listing> {
-        let (search, all, offset) = (self.search.clone(), !self.all.is_empty(), self.page.saturating_mul(PER_PAGE));
-        let request = ListRequest { all, search, limit: PER_PAGE, offset, only: only.into(), ..ListRequest::default() };
-        list(&visit.app, &visit.caller, request).await
+pub async fn jobs(visit: Visit) -> Page {
+    let (shown, request) = prepare(&visit, "jobs", "job").await?;
+    if shown.is_large() && shown.wants_export() {
+        let write = |piece: Listing, is_start| job_table(&piece.jobs).csv(is_start);
+        return shown.export(pieces(&visit.app, &visit.caller, request).await?, write);
     }
-
-    fn pager(&self, path: &str, total: u64) -> Markup {
-        let link = |page: u32| {
-            parts::link_with(path, &[("search", &self.search), ("all", &self.all), ("page", &page.to_string())])
-        };
-        let before = u64::from(self.page) * u64::from(PER_PAGE);
-        let until = total.min(before + u64::from(PER_PAGE));
-        html! {
-            @if total > u64::from(PER_PAGE) {
-                nav.pager aria-label="Pages" {
-                    @if self.page > 0 { a href=(link(self.page - 1)) { "Previous" } }
-                    span.quiet { (before + 1) " to " (until) " of " (total) }
-                    @if until < total { a href=(link(self.page + 1)) { "Next" } }
-                }
-            }
-        }
-    }
-}
-
-pub async fn overview(visit: Visit) -> Page {
-    let listing = list(&visit.app, &visit.caller, ListRequest { limit: ON_OVERVIEW, ..ListRequest::default() }).await?;
-    let hosts = crate::hosts::list(&visit.app, &visit.caller, Default::default()).await?.hosts;
-    let reporting = hosts.iter().filter(|host| host.state == "reporting").count();
+    let listing = list(&visit.app, &visit.caller, request).await?;
     let totals = listing.totals.unwrap_or_default();
-    let more =
-        |total: u64, path: &str| html! { @if total > ON_OVERVIEW.into() { p { a href=(path) { "All " (total) } } } };
-    visit.page(
-        "Overview",
-        html! {
-            div.figures {
-                (parts::figure(format!("{reporting} of {}", hosts.len()), "hosts reporting", "/hosts"))
-                (parts::figure(totals.jobs, "jobs", "/jobs"))
-                (parts::figure(totals.datasets, "datasets", "/datasets"))
-                (parts::figure(totals.problems, "problems", "/problems"))
-            }
-            h2 { "Jobs" } (job_table(&listing.jobs)) (more(totals.jobs, "/jobs"))
-            h2 { "Datasets" } (dataset_table(&listing.datasets)) (more(totals.datasets, "/datasets"))
-            @if totals.problems > 0 { h2 { "Problems" } (problem_table(&listing.problems)) (more(totals.problems, "/problems")) }
-        },
-    )
+    let when_empty = "No jobs. An agent reports a host's jobs as soon as it has joined: see Hosts.";
+    let rows = shown.choice("Also", ["", HIDDEN_JOBS]).show(job_table(&listing.jobs), totals.jobs, when_empty);
+    let hidden = html! {
+        @if totals.jobs == 0 && totals.hidden_jobs > 0 {
+            p { a href=(visit.link_to_self(&[("also", HIDDEN_JOBS)])) { "Show " (totals.hidden_jobs) " " (HIDDEN_JOBS) " jobs" } }
+        }
+    };
+    visit.page("Jobs", html! { (rows) (hidden) })
 }
 
-pub async fn jobs(visit: Visit, Query(view): Query<View>) -> Page {
-    let listing = view.load(&visit, "jobs").await?;
-    let all = html! { label { input type="checkbox" name="all" checked[!view.all.is_empty()]; " Also housekeeping and removed jobs" } };
-    let total = listing.totals.unwrap_or_default().jobs;
-    visit.page(
-        "Jobs",
-        html! { (parts::search_form(&view.search, all)) (job_table(&listing.jobs)) (view.pager("/jobs", total)) },
-    )
-}
-
-pub async fn datasets(visit: Visit, Query(view): Query<View>) -> Page {
-    let listing = view.load(&visit, "datasets").await?;
+pub async fn datasets(visit: Visit) -> Page {
+    let (shown, request) = prepare(&visit, "datasets", "dataset").await?;
+    if shown.is_large() && shown.wants_export() {
+        let write = |piece: Listing, is_start| dataset_table(&piece.datasets).csv(is_start);
+        return shown.export(pieces(&visit.app, &visit.caller, request).await?, write);
+    }
+    let listing = list(&visit.app, &visit.caller, request).await?;
+    let when_empty = "No datasets. They appear when a job names one, or a sensor sees one used.";
     let total = listing.totals.unwrap_or_default().datasets;
-    visit.page(
-        "Datasets",
-        html! { (parts::search_form(&view.search, html! {})) (dataset_table(&listing.datasets)) (view.pager("/datasets", total)) },
-    )
+    visit.page("Datasets", shown.show(dataset_table(&listing.datasets), total, when_empty))
 }
 
-pub async fn problems(visit: Visit, Query(view): Query<View>) -> Page {
-    let listing = view.load(&visit, "problems").await?;
-    let sources = listing.sources.iter().map(|source| {
-        html! {
-            td.name { (source.path) } td { (parts::text(&source.host)) } td { (source.format) }
-            td.number { (source.statements) } td.number { (source.skipped) }
-        }
-    });
-    visit.page(
-        "Problems",
-        html! {
-            (parts::search_form(&view.search, html! {})) (problem_table(&listing.problems))
-            (view.pager("/problems", listing.totals.unwrap_or_default().problems))
-            h2 { "Files read" }
-            (parts::table(&["File", "Host", "Format", "Statements#", "Skipped#"], sources, "No file has been read yet."))
-        },
-    )
+pub async fn problems(visit: Visit) -> Page {
+    let listing =
+        list(&visit.app, &visit.caller, ListRequest { only: "problems".into(), ..ListRequest::default() }).await?;
+    let sources = Table::of(&listing.sources)
+        .column("File", |source| Cell::name(&source.path))
+        .filter("Host", |source| &source.host)
+        .filter("Format", |source| &source.format)
+        .column("Statements#", |source| source.statements)
+        .column("Skipped#", |source| source.skipped);
+    let body = html! {
+        (visit.list("problems").whole(problem_table(&listing.problems), "Everything could be read."))
+        h2 { "Files read" }
+        (visit.list("files").whole(sources, "No file has been read yet. `dimout import PATH` takes old logs."))
+    };
+    visit.page("Problems", body)
 }
 
-fn job_table(jobs: &[Job]) -> Markup {
-    let count = |names: &Option<Names>| parts::text(&names.as_ref().map(|names| names.names.len().to_string()));
-    let rows = jobs.iter().map(|job| {
-        html! {
-            td { (parts::job_link(&job.id, &job.name)) (super::job::badges(job)) }
-            td { (parts::text(&job.host)) } td { (parts::text(&job.user)) } td.tight { code { (parts::text(&job.schedule)) } }
-            td.number { (count(&job.reads)) } td.number { (count(&job.writes)) } td.number { (count(&job.undocumented)) }
-            td { (parts::text(&job.facts.get("owner").cloned())) }
-        }
-    });
-    let header = ["Job", "Host", "User", "Schedule", "Reads#", "Writes#", "Undocumented#", "Owner"];
-    parts::table(&header, rows, "No jobs. An agent reports a host's jobs as soon as it has joined: see Hosts.")
+pub fn job_table(jobs: &[Job]) -> Table<'_, Job> {
+    let count = |names: &Option<Names>| names.as_ref().map(|names| names.names.len());
+    Table::of(jobs)
+        .column("Job", |job| {
+            Cell::drawn(&job.name, html! { (Cell::job(&job.id, &job.name)) (super::job::badges(job)) })
+        })
+        .filter("Host", |job| &job.host)
+        .column("User", |job| &job.user)
+        .column("Schedule", |job| Cell::name(&job.schedule))
+        .filter("Kind", |job| &job.kind)
+        .column("Reads#", move |job| count(&job.reads))
+        .column("Writes#", move |job| count(&job.writes))
+        .column("Undocumented#", move |job| count(&job.undocumented))
+        .filter("Owner", |job| job.facts.get("owner"))
 }
 
-pub fn dataset_table(datasets: &[Dataset]) -> Markup {
-    let rows = datasets.iter().map(|dataset| {
-        html! {
-            td { (parts::dataset_link(&dataset.id, &dataset.name)) } td { (dataset.kind) }
-            td.tight { (parts::text(&dataset.host)) @if let Some(database) = &dataset.database { " · " (database) } }
-            td { (parts::badge(&dataset.verdict)) }
-            td.number { (dataset.consumers.iter().filter(|one| one.reads + one.refused > 0).count()) }
-            td.quiet { (dataset.reason) }
-        }
-    });
-    let header = ["Dataset", "Kind", "Where", "Verdict", "Readers#", "Why"];
-    parts::table(&header, rows, "No datasets. They appear when a job names one, or a sensor sees one used.")
+pub fn dataset_table(datasets: &[Dataset]) -> Table<'_, Dataset> {
+    Table::of(datasets)
+        .column("Dataset", |dataset| Cell::dataset(&dataset.id, &dataset.name))
+        .filter("Kind", |dataset| &dataset.kind)
+        .filter("Host", |dataset| &dataset.host)
+        .column("Database", |dataset| dataset.database.as_deref().unwrap_or_default())
+        .filter("Verdict", |dataset| Cell::badge(&dataset.verdict))
+        .column("Consumers#", |dataset| dataset.consumers.len() as u64 + dataset.more_consumers)
+        .column("Why", |dataset| &dataset.reason)
 }
 
-fn problem_table(problems: &[Problem]) -> Markup {
-    let rows = problems.iter().map(|problem| {
-        html! {
-            td.name { (problem.path) @if let Some(line) = problem.line { ":" (line) } }
-            td { (parts::text(&problem.host)) } td { (problem.message) } td.quiet { (problem.hint.as_deref().unwrap_or_default()) }
-        }
-    });
-    parts::table(&["Place", "Host", "Problem", "Next"], rows, "Everything could be read.")
+pub fn problem_table(problems: &[Problem]) -> Table<'_, Problem> {
+    let place = |problem: &Problem| {
+        problem.line.map_or_else(|| problem.path.clone(), |line| format!("{}:{line}", problem.path))
+    };
+    Table::of(problems)
+        .column("Place", move |problem| Cell::name(place(problem)))
+        .filter("Host", |problem| &problem.host)
+        .column("Problem", |problem| &problem.message)
+        .column("Next", |problem| problem.hint.as_deref().unwrap_or_default())
 }

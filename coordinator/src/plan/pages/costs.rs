@@ -1,14 +1,10 @@
 //! What the overlap costs.
 
-use dimout_proto::plan::{CostLine, CostRequest};
-use maud::{Markup, html};
+use dimout_proto::plan::{CostLine, CostRequest, Overlap};
+use maud::html;
 
-use super::table;
 use crate::plan;
-use crate::web::{Page, Visit, parts};
-
-const HEADER: [&str; 8] =
-    ["Name", "Days#", "Planned#", "Compute#", "Engineering#", "Actual#", "Overrun#", "Days to repay#"];
+use crate::web::{Cell, Page, Table, Visit, parts};
 
 pub(super) async fn page(visit: Visit) -> Page {
     let costs = plan::cost(&visit.app, &visit.caller, CostRequest::default()).await?;
@@ -23,23 +19,31 @@ pub(super) async fn page(visit: Visit) -> Page {
                 ("Repaid in", html! { (total.repaid()) }),
             ]))
         }
-        @if !costs.waves.is_empty() { h2 { "Waves" } (table(&HEADER, costs.waves.iter().map(row), "")) }
+        @if !costs.waves.is_empty() { h2 { "Waves" } (visit.list("waves").whole(table(&costs.waves), "")) }
         h2 { "Jobs" }
-        (table(&HEADER, costs.jobs.iter().map(row), "No job is priced. Each needs the facts planned days, compute cost and engineering cost."))
+        (visit.list("cost").whole(table(&costs.jobs), "No job is priced. Each needs the facts planned days, compute cost and engineering cost."))
         @if !costs.unpriced.is_empty() {
             h2 { "Left out of the sums" }
-            (table(&["Why"], costs.unpriced.iter().map(|line| html! { td { (line) } }), ""))
+            (visit.list("unpriced").whole(Table::of(&costs.unpriced).column("Why", Cell::from), ""))
         }
     };
     super::page(&visit, "Cost", body)
 }
 
-fn row(line: &CostLine) -> Markup {
-    let cost = line.cost.clone().unwrap_or_default();
-    html! {
-        td.name { (line.name) }
-        td.number { @if let Some((actual, planned)) = line.actual_days.zip(line.planned_days) { (actual) " of " (planned) } }
-        @for amount in [cost.planned, cost.actual_compute, cost.actual_engineering, cost.actual, cost.overrun] { td.number { (amount) } }
-        td.number { (parts::text(&cost.repay_days.map(|days| days.to_string()))) }
-    }
+fn table(lines: &[CostLine]) -> Table<'_, CostLine> {
+    let amount = |of: fn(&Overlap) -> &String| {
+        move |line: &CostLine| {
+            line.cost.as_ref().map(of).map(|amount| Cell::from(amount).ranked(amount.parse().unwrap_or(0.0)))
+        }
+    };
+    Table::of(lines)
+        .column("Name", |line| Cell::name(&line.name))
+        .column("Days#", |line| line.actual_days)
+        .column("Planned days#", |line| line.planned_days)
+        .column("Planned#", amount(|cost| &cost.planned))
+        .column("Compute#", amount(|cost| &cost.actual_compute))
+        .column("Engineering#", amount(|cost| &cost.actual_engineering))
+        .column("Actual#", amount(|cost| &cost.actual))
+        .column("Overrun#", amount(|cost| &cost.overrun))
+        .column("Days to repay#", |line| line.cost.as_ref().and_then(|cost| cost.repay_days))
 }

@@ -4,20 +4,27 @@ use axum::extract::{Form, Path};
 use dimout_model::Failure;
 use dimout_proto::lifecycle::{Life, ShowRequest, StepRequest};
 use dimout_proto::plan::OrderRequest;
+use dimout_proto::values::Page as Part;
 use dimout_rules::rhythm::date_of;
 use maud::{Markup, html};
 
 use super::{Fields, order};
 use crate::access::Role;
+use crate::inventory::pages::{subject, tabs};
 use crate::plan;
 use crate::plan::lifecycle::{self, Disposition, Stage};
-use crate::web::{Page, Visit, parts};
+use crate::store::sql;
+use crate::web::{Page, Visit, fields, parts};
 
 pub(super) async fn page(visit: Visit, Path(id): Path<String>) -> Page {
     let name = format!("job:{id}");
     let life = lifecycle::show(&visit.app, &visit.caller, ShowRequest { name: name.clone() }).await?.jobs.remove(0);
-    let ranked =
-        plan::order(&visit.app, &visit.caller, OrderRequest { name, ..OrderRequest::default() }).await?.jobs.pop();
+    let request = OrderRequest { name, page: Some(Part { limit: 1, offset: 0 }), ..OrderRequest::default() };
+    let (ranking, subject) = (plan::order(&visit.app, &visit.caller, request).await?, subject(&visit, &life.id).await?);
+    let db = &mut *visit.app.store.read().await?;
+    let is_shadowed = crate::shadow::is_shadowed(db, subject.id).await?;
+    let has_checklist =
+        !sql!("SELECT opened FROM checklists WHERE job_id = $1", subject.id).column::<i64>(db).await?.is_empty();
     let decided = html! {
         @if let Some(one) = &life.disposition {
             (one.kind) ": " (one.reason) " " span.quiet { (one.by) ", " (parts::time(one.at)) }
@@ -46,12 +53,19 @@ pub(super) async fn page(visit: Visit, Path(id): Path<String>) -> Page {
         }
     });
     let body = html! {
+        (tabs(&subject, "Migration"))
         (parts::pairs(about))
-        p { a href={ "/jobs/" (life.id) } { "Its facts, runs and datasets" } }
-        @if let Some(ranked) = &ranked {
+        @if is_replaced {
+            p {
+                @if is_shadowed { a.member href={ "/shadows/" (life.id) } { "Its shadow run" } }
+                a.member href={ "/runbooks/" (life.id) } { "Its way back" }
+            }
+        }
+        @if has_checklist { p { a href={ "/decommission/jobs/" (life.id) } { "What is left to remove" } } }
+        @if let Some(ranked) = ranking.jobs.first() {
             h2 { "Scores" }
             (parts::pairs(ranked.workings().map(|(score, working)| (score, html! { (working) }))))
-            (order::doubts(ranked))
+            (order::doubts(ranked)) (parts::as_of(ranking.extent))
         }
         h2 { "Steps" }
         (parts::table(&["Stage", "Since", "By", "Basis", "Why"], steps, "It has only been discovered. A disposition makes it planned."))
@@ -65,6 +79,7 @@ fn forms(life: &Life) -> Markup {
         h2 { "Decide" }
         form.grid method="post" action="/plan/dispositions" {
             input type="hidden" name="job" value=(life.id);
+            (fields::shown("disposition", life.disposition.as_ref().map_or("", |one| &one.kind))) (fields::replace_anyway())
             label { "disposition" select name="disposition" { @for one in Disposition::ALL { option { (one) } } } }
             label { "replaced or absorbed by" input name="replacement"; }
             label { "why" input name="reason" required; }

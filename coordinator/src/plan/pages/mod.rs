@@ -12,7 +12,7 @@ use axum::extract::DefaultBodyLimit;
 use axum::handler::Handler;
 use maud::{Markup, html};
 
-use crate::web::{self, Page, Route, Visit};
+use crate::web::{self, Cell, Fields, Page, Route, Visit, parts};
 
 const SECTIONS: [(&str, &str); 6] = [
     ("/plan", "Order"),
@@ -22,9 +22,6 @@ const SECTIONS: [(&str, &str); 6] = [
     ("/plan/cost", "Cost"),
     ("/plan/sheet", "Sheet"),
 ];
-
-/// The rows of one table on a page. The CLI lists them all.
-const MOST_ROWS: usize = 500;
 
 pub fn routes() -> Vec<Route> {
     // A sheet comes back from its preview in hex.
@@ -48,41 +45,14 @@ pub fn routes() -> Vec<Route> {
 
 /// `section` is one of the labels above.
 fn page(visit: &Visit, section: &str, body: Markup) -> Page {
-    let tabs = html! {
-        nav.tabs aria-label="Plan" {
-            @for (link, label) in SECTIONS { a href=(link) aria-current=[(label == section).then_some("page")] { (label) } }
-        }
-    };
-    visit.page("Plan", html! { (tabs) (body) })
+    visit.page("Plan", html! { (parts::tabs("Plan", SECTIONS, section)) (body) })
 }
 
-fn table(header: &[&str], rows: impl ExactSizeIterator<Item = Markup>, when_empty: &str) -> Markup {
-    let all = rows.len();
-    html! {
-        (web::parts::table(header, rows.take(MOST_ROWS), when_empty))
-        @if all > MOST_ROWS { p.quiet { "These are the first " (MOST_ROWS) " of " (all) ". The command line lists them all." } }
-    }
+fn job_link(id: &str, name: &str) -> Cell {
+    Cell::link(format!("/plan/jobs/{id}"), name)
 }
 
-fn job_link(id: &str, name: &str) -> Markup {
-    html! { a.name href={ "/plan/jobs/" (id) } { (name) } }
-}
-
-/// A form's or a query's fields, of which some may repeat.
-#[derive(serde::Deserialize)]
-#[serde(transparent)]
-struct Fields(Vec<(String, String)>);
-
-impl Fields {
-    fn all(&self, name: &str) -> Vec<String> {
-        self.0
-            .iter()
-            .filter(|(field, value)| field == name && !value.is_empty())
-            .map(|(_, value)| value.clone())
-            .collect()
-    }
-
-    fn one(&self, name: &str) -> String {
-        self.all(name).pop().unwrap_or_default()
-    }
+/// A box that ticks a job for the form of this id, which lies outside the list.
+fn tick(form: &str, id: &str, name: &str) -> Markup {
+    html! { input type="checkbox" form=(form) name="job" value=(id) aria-label=(name); " " }
 }

@@ -1,39 +1,62 @@
 //! The headline and the order, with the form that sets a fact on many jobs at once.
 
-use axum::extract::{Form, Query};
+use axum::extract::Form;
 use dimout_model::Failure;
 use dimout_proto::inventory::SetRequest;
 use dimout_proto::plan::{Figures, HeadlineRequest, OrderRequest, Ranked};
+use dimout_proto::values::Page as Part;
 use maud::{Markup, html};
 
-use super::{Fields, job_link, table};
+use super::{Fields, job_link, tick};
 use crate::access::Role;
 use crate::inventory::facts;
 use crate::plan;
 use crate::store::Id;
-use crate::web::{Page, Visit, parts};
+use crate::web::{Cell, Page, Table, Visit, parts};
 
-pub(super) async fn page(visit: Visit, Query(query): Query<Fields>) -> Page {
-    let figures = plan::headline(&visit.app, &visit.caller, HeadlineRequest::default()).await?;
-    let request = OrderRequest { order: query.one("order"), ..OrderRequest::default() };
+pub(super) async fn page(visit: Visit) -> Page {
+    let list = visit.estate_list("plan").await?.without_search();
+    let figures =
+        plan::headline(&visit.app, &visit.caller, HeadlineRequest { page: Some(Part { limit: 20, offset: 0 }) })
+            .await?;
+    let request = OrderRequest { order: visit.asked("order").into(), page: list.page(), ..OrderRequest::default() };
     let ranking = plan::order(&visit.app, &visit.caller, request).await?;
     let (is_safest, may_set) = (ranking.order == "safest", visit.may(Role::Operator));
-    let rows = ranking.jobs.iter().map(|job| {
-        let id = job.id.as_deref().unwrap_or_default();
-        let [reach, risk, difficulty, value, safest] = job.workings().map(|(_, working)| working);
-        html! {
-            td.tight { @if may_set { input type="checkbox" name="job" value=(id) aria-label=(job.name); " " } (job_link(id, &job.name)) }
-            @if is_safest { td.number title=(safest) { strong { (job.safest) } } } @else {
-                td.number title=(reach) { (job.reach) } td.number title=(risk) { (job.risk) }
-                td.number title=(difficulty) { (format!("{:.1}", job.difficulty)) }
-                td.number title=(value) { strong { (format!("{:.1}", job.value)) } }
-            }
-            td { (parts::badge(job.stage.as_deref().unwrap_or_default())) }
-            td { (parts::text(&job.disposition)) } td { (parts::text(&job.wave)) } td { (doubts(job)) }
-        }
-    });
-    let scores: &[&str] = if is_safest { &["Score#"] } else { &["Reach#", "Risk#", "Difficulty#", "Value#"] };
-    let header = [&["Job"], scores, &["Stage", "Disposition", "Wave", "Doubts"]].concat();
+    let named = |job: &Ranked| {
+        Cell::drawn(
+            &job.name,
+            html! { @if may_set { (tick("set-fact", job.id(), &job.name)) } (job_link(job.id(), &job.name)) },
+        )
+    };
+    let score = |job: &Ranked, place: usize, score: f64| {
+        Cell::drawn(
+            score,
+            html! { span title=(job.workings()[place].1) { @if [2, 3].contains(&place) { (format!("{score:.1}")) } @else { (score) } } },
+        )
+    };
+    let in_words = |job: &Ranked| {
+        job.unknown
+            .iter()
+            .cloned()
+            .chain(job.disagreements.iter().map(ToString::to_string))
+            .collect::<Vec<_>>()
+            .join(", ")
+    };
+    let table = Table::of(&ranking.jobs)
+        .column("Job", named)
+        .when(is_safest, |table| table.column("Score#", |job| score(job, 4, job.safest)))
+        .when(!is_safest, |table| {
+            table
+                .column("Reach#", |job| score(job, 0, job.reach))
+                .column("Risk#", |job| score(job, 1, job.risk))
+                .column("Difficulty#", |job| score(job, 2, job.difficulty))
+                .column("Value#", |job| score(job, 3, job.value))
+        })
+        .filter("Stage", |job| Cell::badge(&job.stage))
+        .filter("Disposition", |job| &job.disposition)
+        .filter("Wave", |job| &job.wave)
+        .column("Doubts", |job| Cell::drawn(in_words(job), doubts(job)));
+    let total = ranking.extent.unwrap_or_default().total;
     let body = html! {
         (headline(&figures))
         h2 { @if is_safest { "Safest first" } @else { "Learning first" } }
@@ -41,10 +64,9 @@ pub(super) async fn page(visit: Visit, Query(query): Query<Fields>) -> Page {
             "What is unknown is scored as the worse case. A job's name opens up its scores. "
             @if is_safest { a href="/plan" { "Learning first" } } @else { a href="/plan?order=safest" { "Safest first" } }
         }
-        form method="post" action="/plan/facts" {
-            (table(&header, rows, "There are no jobs yet. Agents find them, and a sheet adds the rest."))
-            @if may_set && !ranking.jobs.is_empty() { div.pager { "For the jobs ticked, set" (fact_fields()) } }
-        }
+        (parts::as_of(ranking.extent))
+        (list.show(table, total, "There are no jobs yet. Agents find them, and a sheet adds the rest."))
+        @if may_set && total > 0 { form.row #set-fact method="post" action="/plan/facts" { "For the jobs ticked, set" (fact_fields()) } }
     };
     super::page(&visit, "Order", body)
 }
@@ -52,9 +74,9 @@ pub(super) async fn page(visit: Visit, Query(query): Query<Fields>) -> Page {
 fn headline(figures: &Figures) -> Markup {
     html! {
         div.figures {
-            (parts::figure(figures.jobs, "jobs", "/jobs"))
+            (parts::figure(parts::count(figures.jobs), "jobs", "/jobs"))
             @for ((worry, number, unknown), link) in figures.worries().into_iter().zip(["/plan/dispositions", "/plan/sheet", "/jobs", "/plan/sheet"]) {
-                (parts::figure(number, &if unknown == 0 { worry.to_owned() } else { format!("{worry}; {unknown} not known") }, link))
+                (parts::figure(parts::count(number), &if unknown == 0 { worry.to_owned() } else { format!("{worry}; {unknown} not known") }, link))
             }
         }
         @if figures.jobs > 0 { (parts::pairs(figures.breakdowns().map(|(name, counts)| (name, html! { (counts) })))) }
@@ -83,9 +105,7 @@ pub fn fact_fields() -> Markup {
 pub(super) async fn set(visit: Visit, Form(form): Form<Fields>) -> Page {
     visit.caller.operator(Role::Operator)?;
     if form.all("job").is_empty() {
-        return Err(Failure::invalid("no job is ticked")
-            .hint("go back, and tick the jobs that the fact is for")
-            .into());
+        return Err(Failure::invalid("no job is ticked").hint("tick the jobs that the fact is for").into());
     }
     let facts = [(form.one("fact"), form.one("value"))].into();
     facts::set(&visit.app, &visit.caller, SetRequest { names: form.all("job"), facts, reason: form.one("reason") })

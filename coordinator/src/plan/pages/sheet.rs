@@ -6,12 +6,14 @@ use axum::http::header;
 use axum::response::IntoResponse;
 use dimout_model::Failure;
 use dimout_proto::plan::{ExportRequest, ImportRequest};
-use maud::html;
+use maud::{Markup, html};
 
-use super::table;
 use crate::access::Role;
 use crate::plan::sheet;
-use crate::web::{Page, Visit};
+use crate::web::{Page, Visit, parts};
+
+/// Of each table in a preview, which has no URL to page by.
+const MOST_ROWS: usize = 500;
 
 pub(super) async fn page(visit: Visit) -> Page {
     let body = html! {
@@ -63,6 +65,14 @@ pub(super) async fn import(visit: Visit, form: Result<Multipart, MultipartReject
         (table(&["Job", "Fact", "From", "To"], changes, "None."))
     };
     super::page(&visit, "Sheet", body)
+}
+
+fn table(header: &[&str], rows: impl ExactSizeIterator<Item = Markup>, when_empty: &str) -> Markup {
+    let all = rows.len();
+    html! {
+        (parts::table(header, rows.take(MOST_ROWS), when_empty))
+        @if all > MOST_ROWS { p.quiet { "These are the first " (MOST_ROWS) " of " (all) ". The command line lists them all." } }
+    }
 }
 
 async fn request(mut form: Multipart) -> Result<ImportRequest, MultipartError> {

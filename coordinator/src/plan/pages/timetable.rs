@@ -1,29 +1,28 @@
 //! The weeks ahead, and one day hour by hour.
 
-use axum::extract::Query;
 use dimout_proto::plan::{Slot, TimetableRequest};
 use maud::{Markup, html};
 
-use super::{Fields, job_link, table};
+use super::job_link;
 use crate::inventory::facts::Deadline;
 use crate::plan;
-use crate::web::{Page, Visit, parts};
+use crate::web::{Cell, Page, Table, Visit, parts};
 
 const MINUTES: u32 = 24 * 60;
 /// So that a short run can still be seen.
 const THINNEST: u32 = 6;
 
-pub(super) async fn page(visit: Visit, Query(query): Query<Fields>) -> Page {
-    let times =
-        plan::timetable(&visit.app, &visit.caller, TimetableRequest { from: query.one("from"), days: 0, page: None })
-            .await?;
+pub(super) async fn page(visit: Visit) -> Page {
+    let list = visit.estate_list("timetable").await?.without_search();
+    let request = TimetableRequest { from: visit.asked("from").into(), days: 0, page: list.page() };
+    let times = plan::timetable(&visit.app, &visit.caller, request).await?;
     let today = &times.days[0];
-    let rows = times.jobs.iter().map(|job| {
-        html! {
-            td { (job_link(&job.id, &job.name)) } td { (parts::text(&job.schedule)) }
-            td.number.tight { (parts::text(&job.usual())) } td.tight { (parts::text(&job.deadline)) } td { (bars(job)) }
-        }
-    });
+    let table = Table::of(&times.jobs)
+        .column("Job", |job| job_link(&job.id, &job.name))
+        .column("Schedule", |job| &job.schedule)
+        .column("Takes#", |job| job.usual_seconds.map(|seconds| Cell::from(job.usual()).ranked(seconds)))
+        .column("Deadline", |job| &job.deadline)
+        .control("00:00 to 24:00", bars);
     let body = html! {
         form.row { input type="date" name="from" value=(today.date) aria-label="Day"; button { "Show" } span.quiet { "Times are in " (times.zone) "." } }
         div.calendar {
@@ -36,7 +35,8 @@ pub(super) async fn page(visit: Visit, Query(query): Query<Fields>) -> Page {
             }
         }
         h2 { (today.weekday) " " (today.date) }
-        (table(&["Job", "Schedule", "Takes#", "Deadline", "00:00 to 24:00, with a line every 6 hours"], rows, "There are no jobs yet."))
+        (parts::as_of(times.extent))
+        (list.show(table, times.extent.unwrap_or_default().total, "There are no jobs yet."))
     };
     super::page(&visit, "Timetable", body)
 }

@@ -1,19 +1,28 @@
 //! The waves with their bridges, and the forms that change them.
 
-use axum::extract::{Form, Query};
+use axum::extract::Form;
 use dimout_proto::lifecycle::EditWaveRequest;
-use dimout_proto::plan::{AdoptWavesRequest, JobName, ProvideRequest, WavePlan, WavesRequest};
+use dimout_proto::plan::{AdoptWavesRequest, Bridge, JobName, ProvideRequest, Wave, WavePlan, WavesRequest};
 use maud::{Markup, html};
 
-use super::{Fields, MOST_ROWS, job_link, table};
+use super::{Fields, job_link, tick};
 use crate::access::Role;
 use crate::plan::{self, lifecycle};
-use crate::web::{Page, Visit, parts};
+use crate::web::list::{List, PER_PAGE};
+use crate::web::{Cell, Page, Table, Visit, parts};
 
-pub(super) async fn page(visit: Visit, Query(query): Query<Fields>) -> Page {
-    let request = WavesRequest { propose: !query.one("propose").is_empty(), page: None };
+pub(super) async fn page(visit: Visit) -> Page {
+    let (list, shown) = (visit.estate_list("waves").await?.without_search(), visit.asked("show"));
+    let request = WavesRequest { propose: !visit.asked("propose").is_empty(), page: list.page() };
     let plan = plan::waves(&visit.app, &visit.caller, request).await?;
     let may_edit = visit.may(Role::Operator) && !plan.proposed;
+    let parts = [
+        (plan.waves_total, "waves", ""),
+        (plan.unplaced_total, "jobs in no wave", "unplaced"),
+        (plan.bridges_total, "bridges", "bridges"),
+        (plan.records_total, "shared datasets", "records"),
+    ];
+    let link = |part| parts::link_with("/plan/waves", &[("propose", visit.asked("propose")), ("show", part)]);
     let body = html! {
         @if plan.proposed {
             form.row method="post" action="/plan/waves" {
@@ -23,67 +32,85 @@ pub(super) async fn page(visit: Visit, Query(query): Query<Fields>) -> Page {
         } @else {
             p { a href="/plan/waves?propose=yes" { "Propose waves from domains and dependencies" } }
         }
-        @for warning in plan.warnings.iter().take(MOST_ROWS) { p.warn { (warning) } }
-        (waves(&plan, may_edit))
-        (bridges(&plan, may_edit))
+        (parts::choice_of_figures(parts.map(|(number, label, part)| (number, label, link(part), part == shown))))
+        (parts::as_of(plan.extent))
+        @for warning in plan.warnings.iter().take(PER_PAGE as usize) { p.warn { (warning) } }
+        @match shown {
+            "bridges" => (bridges(list, &plan, may_edit)),
+            "records" => (records(list, &plan)),
+            "unplaced" => {
+                @let table = Table::of(&plan.unplaced).column("Job", |job| Cell::drawn(&job.name, member(job, may_edit)));
+                (list.show(table, plan.unplaced_total, "Every job is in a wave."))
+                @if may_edit { (edit_form(&plan)) }
+            }
+            _ => { (waves(list, &plan, may_edit)) @if may_edit { (edit_form(&plan)) } }
+        }
     };
     super::page(&visit, "Waves", body)
 }
 
-fn waves(plan: &WavePlan, may_edit: bool) -> Markup {
-    let jobs = |jobs: &[JobName]| {
-        html! {
-            @for job in jobs.iter().take(MOST_ROWS) {
-                span.member { @if may_edit { input type="checkbox" name="job" value=(job.id) aria-label=(job.name); " " } (job_link(&job.id, &job.name)) }
-            }
-            @if jobs.len() > MOST_ROWS { span.quiet { "and " (jobs.len() - MOST_ROWS) " more" } }
-        }
+fn member(job: &JobName, may_edit: bool) -> Markup {
+    html! { span.member { @if may_edit { (tick("edit-wave", &job.id, &job.name)) } (job_link(&job.id, &job.name)) } }
+}
+
+fn waves(list: List, plan: &WavePlan, may_edit: bool) -> Markup {
+    let first = list.page().map_or(0, |page| page.offset) + 1;
+    let turns: Vec<_> = (first..).zip(&plan.waves).collect();
+    let jobs = |wave: &Wave| {
+        let names: Vec<_> = wave.jobs.iter().map(|job| job.name.as_str()).collect();
+        let more = html! { @if wave.more_jobs > 0 { span.quiet { "and " (parts::count(wave.more_jobs)) " more" } } };
+        Cell::drawn(names.join(", "), html! { @for job in &wave.jobs { (member(job, may_edit)) } (more) })
     };
-    let rows = plan.waves.iter().enumerate().map(|(place, wave)| {
-        html! { td.number { (place + 1) } td { (wave.name) } td { (parts::text(&wave.stage)) } td { (jobs(&wave.jobs)) } }
-    });
+    let table = Table::of(&turns)
+        .column("Turn#", |(turn, _)| *turn)
+        .column("Wave", |(_, wave)| &wave.name)
+        .filter("Stage", |(_, wave)| Cell::badge(&wave.stage))
+        .column("Jobs", |(_, wave)| jobs(wave));
+    list.show(table, plan.waves_total, "There are no waves yet. Have some proposed, or tick jobs that are in no wave.")
+}
+
+fn edit_form(plan: &WavePlan) -> Markup {
     html! {
-        form method="post" action="/plan/waves" {
-            (table(&["Turn#", "Wave", "Stage", "Jobs"], rows, "There are no waves yet."))
-            @if !plan.unplaced.is_empty() { p { "In no wave: " (jobs(&plan.unplaced)) } }
-            @if may_edit {
-                div.pager {
-                    input name="wave" list="waves" required placeholder="a wave, old or new" aria-label="Wave";
-                    datalist id="waves" { @for wave in &plan.waves { option value=(wave.name) {} } }
-                    input name="rename" placeholder="new name" aria-label="New name";
-                    input name="position" type="number" min="1" placeholder="new turn" aria-label="New turn";
-                    button name="do" value="edit" { "Save, with the jobs ticked" }
-                    button.plain name="do" value="delete" { "Delete the wave" }
-                }
-            }
+        form.row #edit-wave method="post" action="/plan/waves" {
+            input name="wave" list="waves" required placeholder="a wave, old or new" aria-label="Wave";
+            datalist id="waves" { @for wave in &plan.waves { option value=(wave.name) {} } }
+            input name="rename" placeholder="new name" aria-label="New name";
+            input name="position" type="number" min="1" placeholder="new turn" aria-label="New turn";
+            button name="do" value="edit" { "Save, with the jobs ticked" }
+            button.plain name="do" value="delete" { "Delete the wave" }
         }
     }
 }
 
-fn bridges(plan: &WavePlan, may_edit: bool) -> Markup {
-    let within = |job: &str, wave: &Option<String>| html! { span.name { (job) } " " span.quiet { (wave.as_deref().unwrap_or("no wave")) } };
-    let bridges = plan.bridges.iter().map(|one| {
-        html! {
-            td.name { (one.dataset) } td { (within(&one.producer, &one.producer_wave)) }
-            td { (within(&one.consumer, &one.consumer_wave)) } td.tight { (one.direction) }
-            td { @if may_edit {
-                form.tight method="post" action="/plan/waves" {
-                    input type="hidden" name="dataset" value=(one.dataset_id);
-                    input name="how" value=[&one.provided] aria-label="How it is provided for"; " "
-                    button.plain name="do" value="provide" { "Record" }
-                }
-            } @else { (parts::text(&one.provided)) } }
-        }
-    });
-    let records = plan.records.iter().map(|one| {
-        html! { td.name { (one.dataset) } td { (parts::badge(&one.system)) } td.name { (one.writers.join(", ")) } td { (parts::text(&one.passes_in)) } }
-    });
-    html! {
-        h2 { "Bridges" }
-        (table(&["Dataset", "Producer", "Consumer", "Direction", "Provided for by"], bridges, "No dependency crosses the edge of a wave."))
-        h2 { "Systems of record" }
-        (table(&["Dataset", "System", "Written by", "Passes over in"], records, "No dataset is shared between waves or writers."))
-    }
+fn bridges(list: List, plan: &WavePlan, may_edit: bool) -> Markup {
+    let provision = |one: &Bridge| {
+        let form = html! {
+            form.tight method="post" action="/plan/waves" {
+                input type="hidden" name="dataset" value=(one.dataset_id);
+                input name="how" value=[&one.provided] aria-label="How it is provided for"; " "
+                button.plain name="do" value="provide" { "Record" }
+            }
+        };
+        if may_edit { Cell::drawn(&one.provided, form) } else { Cell::from(&one.provided) }
+    };
+    let table = Table::of(&plan.bridges)
+        .column("Dataset", |one| Cell::dataset(&one.dataset_id, &one.dataset))
+        .column("Producer", |one| Cell::name(&one.producer))
+        .filter("From wave", |one| &one.producer_wave)
+        .column("Consumer", |one| Cell::name(&one.consumer))
+        .filter("To wave", |one| &one.consumer_wave)
+        .filter("Direction", |one| &one.direction)
+        .column("Provided for by", provision);
+    list.show(table, plan.bridges_total, "No dependency crosses the edge of a wave.")
+}
+
+fn records(list: List, plan: &WavePlan) -> Markup {
+    let table = Table::of(&plan.records)
+        .column("Dataset", |one| Cell::name(&one.dataset))
+        .filter("System of record", |one| Cell::badge(&one.system))
+        .column("Written by", |one| Cell::name(one.writers.join(", ")))
+        .filter("Passes over in", |one| &one.passes_in);
+    list.show(table, plan.records_total, "No dataset is shared between waves or writers.")
 }
 
 pub(super) async fn change(visit: Visit, Form(form): Form<Fields>) -> Page {
@@ -107,5 +134,5 @@ pub(super) async fn change(visit: Visit, Form(form): Form<Fields>) -> Page {
                 .await?;
         }
     }
-    visit.go_to("/plan/waves")
+    visit.go_to(if form.one("do") == "provide" { "/plan/waves?show=bridges" } else { "/plan/waves" })
 }

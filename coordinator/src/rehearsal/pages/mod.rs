@@ -7,12 +7,14 @@ use axum::Form;
 use axum::extract::Path;
 use dimout_model::Result;
 use dimout_proto::rehearsal::{
-    CheckRequest, Finding, ListRequest, Rehearsal, RollBackRequest, Runbook, Source, StartRequest,
+    CheckRequest, Finding, ListRequest, Rehearsal, RollBackRequest, Runbook, Runbooks, Source, StartRequest,
 };
 use dimout_proto::values;
 use maud::{Markup, html};
 
-use crate::access::Role;
+use crate::App;
+use crate::access::{Caller, Role};
+use crate::paging::Digest;
 use crate::web::{self, Cell, Page, Route, Table, Visit, parts};
 
 const RUNS_SHOWN: u32 = 500;
@@ -33,6 +35,14 @@ async fn load(visit: &Visit, name: &str) -> Result<(Vec<Rehearsal>, Vec<Runbook>
     let request = ListRequest { name: name.into(), page: Some(values::Page { limit: RUNS_SHOWN, offset: 0 }) };
     let runs = super::list(&visit.app, &visit.caller, request.clone()).await?.rehearsals;
     Ok((runs, super::list_runbooks(&visit.app, &visit.caller, request).await?.runbooks))
+}
+
+/// Each one's pass is weighed for it, so a large estate's are kept.
+pub async fn runbooks(app: &App, caller: &Caller) -> Result<Digest<Runbooks>> {
+    caller.operator(Role::Viewer)?;
+    let caller = caller.clone();
+    let list = |app| async move { super::list_runbooks(&app, &caller, ListRequest::default()).await };
+    app.digest("runbooks", Some(Default::default()), list).await
 }
 
 async fn list(visit: Visit) -> Page {
@@ -58,7 +68,7 @@ fn length(seconds: f64) -> Cell {
     Cell::duration((seconds * 1000.0) as i64)
 }
 
-fn table(runs: &[Rehearsal]) -> Table<'_, Rehearsal> {
+pub fn table(runs: &[Rehearsal]) -> Table<'_, Rehearsal> {
     Table::of(runs)
         .column("Of", |run| Cell::link(format!("/rehearsals/{}", run.id), &run.name))
         .filter("State", |run| Cell::badge(if run.stale.is_empty() { &run.state } else { "stale" }))

@@ -4,12 +4,14 @@ mod charts;
 mod ledger;
 
 use axum::extract::Path;
-use dimout_proto::shadow::{ListRequest, ShadowRun, ShowRequest};
+use dimout_model::Result;
+use dimout_proto::shadow::{ListRequest, ShadowRun, ShowRequest, Summaries, Summary};
 use maud::{Markup, html};
 
-use crate::web::{self, Page, Route, Visit, parts};
-
-const MOST_PERIODS: usize = 100;
+use crate::App;
+use crate::access::{Caller, Role};
+use crate::paging::Digest;
+use crate::web::{self, Cell, Page, Route, Table, Visit, parts};
 
 pub fn routes() -> Vec<Route> {
     vec![
@@ -22,16 +24,29 @@ pub fn routes() -> Vec<Route> {
 }
 
 async fn list(visit: Visit) -> Page {
-    let runs = super::list(&visit.app, &visit.caller, ListRequest {}).await?.runs;
-    let rows = runs.iter().map(|run| {
-        html! {
-            td { a.name href={ "/shadows/" (run.job_id) } { (run.job) } } td.name { (parts::text(&run.replacement)) }
-            td.number { (run.periods) } td.number { (run.passed) } td.number { (run.unsettled) }
-            td { @if run.crossed_month_end { "crossed" } @else { "not yet" } }
-        }
-    });
-    let header = ["Job", "Replacement", "Periods#", "Passed#", "Unsettled#", "Month end"];
-    visit.page("Shadow runs", parts::table(&header, rows, "None yet. Start one with `dimout shadow start JOB`."))
+    let all = summaries(&visit.app, &visit.caller).await?;
+    let rows = visit.list("shadows").whole(table(&all.runs), "None yet. Start one with `dimout shadow start JOB`.");
+    visit.page("Shadow runs", html! { (parts::as_of(all.extent(0, None))) (rows) })
+}
+
+/// Each run's ledger is worked out for it, so a large estate's is kept.
+pub async fn summaries(app: &App, caller: &Caller) -> Result<Digest<Summaries>> {
+    caller.operator(Role::Viewer)?;
+    let caller = caller.clone();
+    app.digest("shadow runs", Some(Default::default()), |app| async move {
+        super::list(&app, &caller, ListRequest {}).await
+    })
+    .await
+}
+
+pub fn table(runs: &[Summary]) -> Table<'_, Summary> {
+    Table::of(runs)
+        .column("Job", |run| Cell::link(format!("/shadows/{}", run.job_id), &run.job))
+        .column("Replacement", |run| Cell::name(&run.replacement))
+        .column("Periods#", |run| run.periods)
+        .column("Passed#", |run| run.passed)
+        .column("Unsettled#", |run| run.unsettled)
+        .filter("Month end", |run| if run.crossed_month_end { "crossed" } else { "not yet" })
 }
 
 async fn run(visit: Visit, Path(job): Path<String>) -> Page {
@@ -50,21 +65,23 @@ async fn run(visit: Visit, Path(job): Path<String>) -> Page {
         }
         (charts::of(&ledger))
         (ledger::sections(&visit, &ledger))
-        (history(&run))
+        (history(&visit, &run))
     };
     visit.page(&format!("Shadow run of {}", summary.job), body)
 }
 
-fn history(run: &ShadowRun) -> Markup {
-    let periods = run.periods.iter().take(MOST_PERIODS).map(|period| {
-        html! {
-            td.tight { (period.period) } td { (period.pair) } td { (parts::badge(&period.outcome)) }
-            td { @if period.passed { "passed" } } td { (period.remark()) } td { (parts::time(period.at)) }
-        }
-    });
-    let finishes = run.finishes.iter().map(|finish| {
-        html! { td { (parts::time(finish.started)) } td { (parts::time(finish.ended)) } td { (finish) } }
-    });
+fn history(visit: &Visit, run: &ShadowRun) -> Markup {
+    let periods = Table::of(&run.periods)
+        .column("Period", |period| Cell::name(&period.period))
+        .filter("Pair", |period| &period.pair)
+        .filter("Outcome", |period| Cell::badge(&period.outcome))
+        .column("Verdict", |period| if period.passed { "passed" } else { "" })
+        .column("What", |period| period.remark())
+        .column("Compared", |period| period.at);
+    let finishes = Table::of(&run.finishes)
+        .column("Started", |finish| finish.started)
+        .column("Ended", |finish| finish.ended)
+        .column("How", |finish| finish.to_string());
     let terms = run.terms.iter().rev().filter_map(|version| {
         let terms = version.terms.as_ref()?;
         Some(html! {
@@ -74,10 +91,9 @@ fn history(run: &ShadowRun) -> Markup {
     });
     html! {
         h2 #periods { "Periods" }
-        (parts::table(&["Period", "Pair", "Outcome", "Verdict", "What", "Compared"], periods, "The first has not begun."))
-        @if run.periods.len() > MOST_PERIODS { p.quiet { code { "dimout shadow show --json" } " has the earlier ones." } }
+        (visit.list("periods").whole(periods, "The first has not begun."))
         h2 #runs { "The replacement's runs" }
-        (parts::table(&["Started", "Ended", "How"], finishes, "None has been seen. Send OpenLineage events, or use `dimout run`."))
+        (visit.list("runs").whole(finishes, "None has been seen. Send OpenLineage events, or use `dimout run`."))
         h2 { "Terms" }
         (parts::table(&["Pair", "Terms", "By", "When", "Why"], terms, ""))
     }

@@ -51,6 +51,11 @@ impl Cell {
         Self::link(format!("/datasets/{id}"), name)
     }
 
+    /// dimout's own words, in which backticks mark code.
+    pub fn prose(text: &str) -> Self {
+        Self::drawn(text, parts::with_code(text))
+    }
+
     pub fn duration(millis: i64) -> Self {
         Self::from(duration::words(millis)).ranked(millis as f64)
     }
@@ -63,6 +68,14 @@ impl Cell {
     #[must_use]
     pub fn ranked(self, rank: f64) -> Self {
         Self { rank: Some(rank), ..self }
+    }
+
+    pub(super) fn unlinked(self) -> Self {
+        match self.look {
+            Look::Link(_) => Self { look: Look::Name, ..self },
+            Look::Drawn(_) => Self { look: Look::Plain, ..self },
+            _ => self,
+        }
     }
 
     pub(super) fn text(&self) -> &str {

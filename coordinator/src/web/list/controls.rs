@@ -61,7 +61,7 @@ impl List<'_> {
     fn filters(&self, is_filtered: bool) -> Markup {
         let own: Vec<_> = self.filter_fields().chain(["page".to_owned()]).collect();
         let named = |field: &str| format!("{}{field}", self.prefix);
-        let kept = self.visit.query.iter().filter(|(name, _)| own.iter().all(|field| named(field) != *name));
+        let kept = self.visit.fields().pairs().filter(|(name, _)| own.iter().all(|field| named(field) != *name));
         let choices: Vec<_> =
             self.choices.iter().filter(|one| one.values.len() > 1 || !self.field(&one.key()).is_empty()).collect();
         let cleared: Vec<_> = own.iter().map(|field| (field.as_str(), "")).collect();
@@ -75,7 +75,7 @@ impl List<'_> {
                     @for choice in choices {
                         select name=(named(&choice.key())) aria-label=(choice.heading) {
                             option value="" { (choice.heading) "…" }
-                            @for value in &choice.values { option value=(value) selected[value == self.field(&choice.key())] { (value) } }
+                            @for value in choice.values.iter().filter(|value| !value.is_empty()) { option value=(value) selected[value == self.field(&choice.key())] { (value) } }
                         }
                     }
                     button.second { "Filter" }

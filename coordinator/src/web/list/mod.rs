@@ -19,6 +19,7 @@ use std::collections::BTreeSet;
 
 use axum::body::Body;
 use dimout_model::Result;
+use dimout_proto::values;
 use futures_util::{Stream, StreamExt};
 use maud::Markup;
 
@@ -38,6 +39,8 @@ pub struct List<'v> {
     /// The keys of the columns that it can be sorted by.
     sorts: Vec<String>,
     can_search: bool,
+    /// Of a large estate, whose rows are fetched a page at a time.
+    is_large: bool,
 }
 
 impl Visit {
@@ -45,14 +48,34 @@ impl Visit {
     pub fn list<'v>(&'v self, name: &'v str) -> List<'v> {
         let is_main = self.path.rsplit('/').next() == Some(name);
         let prefix = if is_main { String::new() } else { format!("{name}.") };
-        List { visit: self, name, prefix, choices: Vec::new(), sorts: Vec::new(), can_search: true }
+        List { visit: self, name, prefix, choices: Vec::new(), sorts: Vec::new(), can_search: true, is_large: false }
+    }
+
+    /// A list that grows with the estate. Ask its operation for [`List::page`], and draw it with [`List::show`].
+    pub async fn estate_list<'v>(&'v self, name: &'v str) -> Result<List<'v>> {
+        Ok(List { is_large: self.app.is_large().await?, ..self.list(name) })
     }
 }
 
 impl List<'_> {
+    pub fn is_large(&self) -> bool {
+        self.is_large
+    }
+
+    /// The part to fetch. None stands for every row.
+    pub fn page(&self) -> Option<values::Page> {
+        (self.is_large && !self.wants_export()).then(|| values::Page { limit: PER_PAGE, offset: self.offset() })
+    }
+
+    /// `table` holds the rows that [`Self::page`] asked for, of `total`.
+    pub fn show<T>(self, table: Table<'_, T>, total: u64, when_empty: &str) -> Markup {
+        if self.page().is_some() { self.paged(&table, total, when_empty) } else { self.whole(table, when_empty) }
+    }
+
     /// Draws one page of `table`, which holds every row. If the URL asks for the export, the visit answers with that.
     pub fn whole<T>(mut self, mut table: Table<'_, T>, when_empty: &str) -> Markup {
         self.sorts = table.values().map(|column| column.key()).collect();
+        self.can_search = true;
         let before = table.rows.len();
         for column in table.columns.iter().filter(|column| column.kind == Kind::Filter) {
             let values: BTreeSet<_> = table.rows.iter().map(|row| (column.cell)(row).text().to_owned()).collect();

@@ -76,6 +76,27 @@ impl<'a, T> Table<'a, T> {
         self.draw(when_empty, |_| None)
     }
 
+    /// Every row as mere text, for a file that stands alone.
+    pub fn printed(mut self) -> Markup {
+        self.columns.retain(|column| column.kind != Kind::Control);
+        let unlinked = |Column { heading, kind, cell }: Column<'a, T>| Column {
+            heading,
+            kind,
+            cell: Box::new(move |row| cell(row).unlinked()),
+        };
+        Self { rows: self.rows, columns: self.columns.into_iter().map(unlinked).collect() }.plain("")
+    }
+
+    #[must_use]
+    pub fn first(mut self, most: usize) -> Self {
+        self.rows.truncate(most);
+        self
+    }
+
+    pub fn row_count(&self) -> usize {
+        self.rows.len()
+    }
+
     pub(super) fn values(&self) -> impl Iterator<Item = &Column<'a, T>> {
         self.columns.iter().filter(|column| column.kind != Kind::Control)
     }

@@ -1,5 +1,11 @@
 //! The pages, in a real browser.
 
+mod acts;
+mod every_page;
+mod exports;
+mod lists;
+mod scene;
+
 use dimout_tests::{Browser, Estate, eventually};
 
 const ODD_FILE: &str = "/srv/out/<b>R&D<b>.csv";
@@ -48,17 +54,11 @@ fn a_person_signs_in_and_follows_a_job_to_the_readers_of_its_file() {
 
     browser.follow("Datasets");
     browser.fill("search", "R&D");
-    browser.follow("Search");
+    browser.follow("Filter");
     assert!(!browser.text().contains("rates.csv"));
     browser.follow(ODD_FILE);
     browser.assert_shows(&[ODD_FILE, "unknown"]);
 
-    let menu = browser.script("return [...document.querySelectorAll('header nav a')].map(link => link.textContent)");
-    for section in menu.as_array().unwrap() {
-        browser.follow(section.as_str().unwrap());
-        let fits = browser.script("return document.documentElement.scrollWidth <= innerWidth");
-        assert_eq!(fits, true, "{section} is wider than the window");
-    }
     assert_eq!(browser.errors(), serde_json::json!([]));
 
     browser.follow("Sign out");
