@@ -67,7 +67,11 @@ async fn run(config: &Config, probe: &Probe) -> Result<Answer> {
         group.into_iter().for_each(|group| _ = killpg(group, Signal::SIGKILL));
         return Err(Failure::unavailable(format!("{name} was stopped after a minute")));
     };
-    let word = String::from_utf8_lossy(&printed).split_whitespace().next().and_then(|word| word.parse().ok());
+    let word = String::from_utf8_lossy(&printed)
+        .trim()
+        .split(|c: char| !c.is_alphabetic())
+        .next()
+        .and_then(|word| word.parse().ok());
     match (status?, word) {
         (status, _) if !status.success() => Err(Failure::unavailable(format!("{name} failed ({status})"))),
         (_, Some(state @ (State::Present | State::Disabled | State::Gone))) => {

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use dimout_proto::checks::{Answer, Probe};
 use dimout_rules::decommission::{State, WHOLE_FILE, commands};
-use dimout_survey::{Survey, Unread};
+use dimout_survey::Survey;
 
 use super::files;
 use super::looking::{Looking, Memory, Seen, said};
@@ -66,24 +66,38 @@ pub fn entry(looking: &Looking<'_>, probe: &Probe, memory: &mut Memory) -> Seen 
         scheduled.could_read("/")?;
     }
     for origin in &probe.origins {
-        if matches!(looking.root.file(origin), Err(Unread::Irregular)) || is_link_to_nothing(looking, origin)? {
-            let masked = said(State::Disabled, format!("{origin} is masked"));
-            return Ok(Answer { command: commands::remove(&[origin]), ..masked });
-        }
-        scheduled.could_read(origin)?;
-        if let Some(answer) = trace(looking, probe, origin, memory)? {
+        let left = if probe.mark == WHOLE_FILE {
+            own_file(looking, origin, memory)?
+        } else {
+            lines(looking, probe, origin, memory)?
+        };
+        if let Some(answer) = left {
             return Ok(answer);
         }
+        scheduled.could_read(origin)?;
     }
     looking.gone(&probe.origins, memory)
 }
 
-fn is_link_to_nothing(looking: &Looking<'_>, path: &str) -> Result<bool, String> {
-    Ok(files::exists(looking, path)? && matches!(looking.root.look(path), Err(Unread::Missing)))
+/// Where the file is the entry, as with a timer, a script in cron.daily or an ETL tool's package.
+fn own_file(looking: &Looking<'_>, origin: &str, memory: &mut Memory) -> Result<Option<Answer>, String> {
+    let mut answer = files::single(looking, origin, memory)?;
+    if files::exists(looking, origin)?
+        && !looking.root.look(origin).is_ok_and(|look| look.path != Path::new("/dev/null"))
+    {
+        answer = Answer { command: answer.command, ..said(State::Disabled, format!("{origin} is masked")) };
+    }
+    if answer.state != State::Gone.word() {
+        return Ok(Some(answer));
+    }
+    let Some(service) = origin.strip_suffix(".timer").map(|stem| format!("{stem}.service")) else { return Ok(None) };
+    let left =
+        Answer { command: commands::remove(&[&service]), ..said(State::Disabled, format!("{service} is still there")) };
+    Ok(files::exists(looking, &service)?.then_some(left))
 }
 
 /// What is left of an entry in a form that no scheduler reads: a line behind a remark, or a copy of its file.
-fn trace(looking: &Looking<'_>, probe: &Probe, origin: &str, memory: &Memory) -> Result<Option<Answer>, String> {
+fn lines(looking: &Looking<'_>, probe: &Probe, origin: &str, memory: &Memory) -> Result<Option<Answer>, String> {
     let program = if probe.place.is_empty() { &probe.name } else { &probe.place };
     let lines = |path: &str, text: &str| -> Vec<_> {
         let is_another = |number| path == origin && looking.scheduled.lines.contains(&(path.to_owned(), number));
@@ -100,17 +114,10 @@ fn trace(looking: &Looking<'_>, probe: &Probe, origin: &str, memory: &Memory) ->
             return Ok(Some(Answer { command: commands::delete_lines(path, &lines), ..said(State::Disabled, cause) }));
         }
     }
-    // Where the file is the entry, as with a timer or a script in cron.daily, a copy has no such line.
-    match (text, copies.first()) {
-        (Some(text), _) if looking.scheduled.broken.contains(origin) && text.contains(&probe.name) => {
-            Err(format!("{origin} still names it, and is not understood"))
-        }
-        (None, Some(copy)) if probe.mark == WHOLE_FILE => {
-            let renamed = said(State::Disabled, format!("it is still there as {copy}"));
-            Ok(Some(Answer { command: commands::remove(&[copy]), ..renamed }))
-        }
-        _ => Ok(None),
+    if looking.scheduled.broken.contains(origin) && text.is_some_and(|text| text.contains(&probe.name)) {
+        return Err(format!("{origin} still names it, and is not understood"));
     }
+    Ok(None)
 }
 
 pub fn share(looking: &Looking<'_>, path: &str) -> Seen {

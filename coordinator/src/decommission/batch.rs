@@ -102,9 +102,10 @@ impl Batch {
                 item.checks += 1;
                 checks.push(row![item.id(), item.checks, now, &item.by, &item.state, &item.cause]);
             }
-            if was
-                .is_none_or(|was| (&was.state, &was.status, was.reopened) != (&item.state, &item.status, item.reopened))
-            {
+            let told = |it: &Item| {
+                ([&it.state, &it.status, &it.owner, &it.due].map(String::clone), it.reopened, it.is_guarded())
+            };
+            if was.is_none_or(|was| told(was) != told(item)) {
                 news.push((item.clone(), item.reopened && !was.is_some_and(|was| was.reopened)));
             }
             let question = |item: &Item| {

@@ -19,6 +19,9 @@ const BUILT_IN_ACCOUNTS: &str =
     "root daemon nobody www-data apache postgres mysql oracle mssql sa sys system dbo administrator";
 const SYSTEM_FOLDERS: &str = "/bin/ /sbin/ /lib/ /usr/bin/ /usr/sbin/ /usr/lib/ /usr/lib64/ /usr/libexec/ /usr/share/ /etc/profile \
     /etc/environment /etc/bashrc /etc/bash.bashrc /etc/init.d/functions /etc/ssl/certs/ca- /etc/pki/tls/certs/ca- /etc/default/locale";
+/// The schedulers that an agent reads in their own files, and those that are known only from exports.
+const SURVEYED: &str = "cron anacron systemd at";
+const EXPORTED: &str = "autosys control-m oozie sql-agent windows-tasks";
 const PROFILES: &str = ".profile .bashrc .bash_profile .kshrc .zshrc .cshrc";
 const NO_OUTPUTS: &str = "/dev/ /proc/ /run/ /var/run/ /var/lock/ /var/log/";
 
@@ -31,6 +34,8 @@ pub struct Surroundings {
     sign_ins: HashMap<Id, Vec<(Id, String, String)>>,
     /// By table.
     databases: HashMap<Id, String>,
+    /// By host, the origins that define several jobs.
+    crowded: HashSet<(Id, String)>,
 }
 
 impl Surroundings {
@@ -53,10 +58,12 @@ impl Surroundings {
             .filter_map(|tie| tie.dataset)
             .collect();
         let databases = sql!(format!("SELECT id, db FROM datasets WHERE {}", tables.on("id"))).all(db).await?;
+        let crowded = "SELECT host_id, origin FROM definitions GROUP BY 1, 2 HAVING COUNT(DISTINCT job_id) > 1";
         Ok(Self {
             directory: Directory::load(db).await?,
             accounts: accounts.into_iter().map(|(host, name, database)| ((host, name), database)).collect(),
             sign_ins,
+            crowded: sql!(crowded).all(db).await?.into_iter().collect(),
             databases: databases.into_iter().collect(),
         })
     }
@@ -230,14 +237,19 @@ impl Surroundings {
         if let Some(first) = job.definitions.first() {
             item.probe.place = program(&first.definition.command).unwrap_or_default();
             item.probe.database = first.origin.strip_prefix("database ").unwrap_or_default().to_owned();
-            if !among("cron anacron", &first.definition.scheduler) || first.definition.line == 0 {
+            let (scheduler, is_file) = (&first.definition.scheduler, first.origin.starts_with('/'));
+            let is_line = among("cron anacron", scheduler) && first.definition.line > 0;
+            let is_alone = !self.crowded.contains(&(job.host, first.origin.clone()));
+            let has_own_file = is_file && is_alone && !is_line && !among(EXPORTED, scheduler);
+            if has_own_file {
                 item.probe.mark = WHOLE_FILE.into();
             }
-            if !first.origin.starts_with('/') && item.probe.database.is_empty() {
+            // Of any other, an agent has at most an export, and cannot look into the scheduler itself.
+            if !(has_own_file || is_file && among(SURVEYED, scheduler) || !item.probe.database.is_empty()) {
                 item.checker = 0;
             }
         }
-        Item { command: removal::entries(job), ..item }
+        Item { command: removal::entries(job, item.probe.mark == WHOLE_FILE), ..item }
     }
 
     /// A job's outputs, and the databases that hold them.

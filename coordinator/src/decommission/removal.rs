@@ -1,6 +1,6 @@
 //! The commands that follow from the inventory alone. An agent that sees a thing gives a better one.
 
-use dimout_model::command::{among, file_name};
+use dimout_model::command::file_name;
 use dimout_rules::decommission::What;
 use dimout_rules::decommission::commands::{self, Server, word};
 
@@ -8,22 +8,27 @@ use super::item::Item;
 use crate::inventory::jobs::{Defined, Job};
 
 /// Empty where a scheduler has no command that dimout knows.
-pub fn entries(job: &Job) -> String {
+pub fn entries(job: &Job, has_own_file: bool) -> String {
     let of_origin = |entries: &[&Defined]| {
         let (origin, first) = (&entries.first()?.origin, &entries.first()?.definition);
         match first.scheduler.as_str() {
+            "windows-tasks" => Some(format!("schtasks /Delete /TN {}", commands::powershell(first.aliases.first()?))),
+            "sql-agent" => {
+                Some(format!("EXEC msdb.dbo.sp_delete_job @job_name = N{};", Server::Other.text(&first.name)))
+            }
+            "autosys" if word(&first.name) == first.name => Some(format!("echo 'delete_job: {}' | jil", first.name)),
             _ if !origin.starts_with('/') => None,
             "cron" | "anacron" if first.line > 0 => {
                 let lines: Vec<_> =
                     entries.iter().map(|one| (Some(one.definition.line), &*one.definition.name)).collect();
                 Some(commands::delete_lines(origin, &lines))
             }
-            "systemd" if origin.ends_with(".timer") && origin.contains("/system/") => Some(format!(
+            "systemd" if has_own_file && origin.ends_with(".timer") && origin.contains("/system/") => Some(format!(
                 "systemctl disable --now -- {}; {} && systemctl daemon-reload",
                 word(file_name(origin)),
                 commands::remove(&[origin])
             )),
-            scheduler if among("cron anacron at", scheduler) => Some(commands::remove(&[origin])),
+            _ if has_own_file => Some(commands::remove(&[origin])),
             _ => None,
         }
     };
@@ -44,6 +49,9 @@ pub fn of(item: &Item) -> Option<String> {
         (What::Share, _) => None,
         (what, _) if what.is_a_path() && place.starts_with('/') && !place.contains(['{', '\\']) => {
             Some(commands::remove(&[place]))
+        }
+        (what, _) if what.is_a_path() && place.get(1..3) == Some(":\\") && !place.contains('{') => {
+            Some(format!("Remove-Item -LiteralPath {}", commands::powershell(place)))
         }
         (What::SystemAccount, _) if !name.contains('\\') => Some(format!("userdel -- {}", word(name))),
         (What::DatabaseAccount, _) => Some(Server::Other.run("", &format!("DROP USER {}", identifier(name)))),

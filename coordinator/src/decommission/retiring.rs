@@ -9,6 +9,7 @@ use dimout_rules::verdict::LEAST_SILENCE;
 use prost::Message;
 
 use super::batch::{Batch, ask_again};
+use super::evidence::UNCHECKED;
 use super::item::{Item, probe};
 use super::{checklists, date, offer, review, said_at, showing, statement};
 use crate::App;
@@ -135,15 +136,19 @@ async fn ask(app: &App, host: Id) -> Result<Option<bool>> {
     let version = ask_again(&mut db, host, app.clock.now()).await?;
     db.commit().await?;
     app.wake();
-    let asked = Instant::now();
+    let (asked, mut has_answered) = (Instant::now(), false);
     while asked.elapsed() < TIME_TO_ANSWER {
         tokio::time::sleep(Duration::from_millis(50)).await;
-        let query = sql!("SELECT answered FROM checkers WHERE host_id = $1", host);
-        if query.one::<(i64,)>(&mut *app.store.read().await?).await?.0 >= version {
-            return Ok(Some(true));
+        let db = &mut *app.store.read().await?;
+        has_answered =
+            sql!("SELECT answered FROM checkers WHERE host_id = $1", host).one::<(i64,)>(db).await?.0 >= version;
+        // Its databases and actions answer a moment after its files.
+        let unknown = "checker_id = $1 AND state = 'unknown' AND status <> 'withdrawn'";
+        if has_answered && Item::all(db, unknown, vec![host.into()]).await?.iter().all(|item| item.cause != UNCHECKED) {
+            break;
         }
     }
-    Ok(Some(false))
+    Ok(Some(has_answered))
 }
 
 async fn check_last(app: &App, who: &str, host: &Found, request: &RetireRequest) -> Result<()> {

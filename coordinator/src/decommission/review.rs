@@ -22,8 +22,9 @@ use crate::{App, settings};
 
 /// Items to a transaction, so that ingest gets its turn.
 const AT_ONCE: usize = 1000;
-/// The rest after a review, as a multiple of its length.
-const REST: u32 = 15;
+/// The rest after a review grows with the number of jobs and items that it went over.
+const REST_FOR_EACH: Duration = Duration::from_millis(1);
+const SHORTEST_REST: Duration = Duration::from_secs(2);
 const LONGEST_REST: Duration = Duration::from_secs(300);
 
 /// An earlier review must not write over a later one.
@@ -38,10 +39,14 @@ pub fn keep_reviewing(app: &App) {
             if started < *next.lock().unwrap_or_else(PoisonError::into_inner) {
                 return catch_up(&app).await;
             }
-            let outcome = review(&app).await;
-            let rest = (started.elapsed() * REST).clamp(Duration::from_millis(500), LONGEST_REST);
-            *next.lock().unwrap_or_else(PoisonError::into_inner) = Instant::now() + rest;
-            outcome
+            let outcome = {
+                let _turn = ONE_AT_A_TIME.lock().await;
+                go_over(&app).await
+            };
+            let rest = (REST_FOR_EACH * *outcome.as_ref().unwrap_or(&0)).max(started.elapsed());
+            *next.lock().unwrap_or_else(PoisonError::into_inner) =
+                Instant::now() + rest.clamp(SHORTEST_REST, LONGEST_REST);
+            outcome.map(drop)
         }
     });
 }
@@ -64,10 +69,11 @@ pub async fn catch_up(app: &App) -> Result<()> {
 
 pub async fn review(app: &App) -> Result<()> {
     let _turn = ONE_AT_A_TIME.lock().await;
-    go_over(app).await
+    go_over(app).await.map(drop)
 }
 
-async fn go_over(app: &App) -> Result<()> {
+/// Gives the number of jobs and items.
+async fn go_over(app: &App) -> Result<u32> {
     let (mut db, now) = (app.store.read().await?, app.clock.now());
     let (made, reviewed): (i64, i64) = sql!("SELECT made, reviewed FROM checklist_changes").one(&mut db).await?;
     let checklists = checklists::load(&mut db, &Pick::All).await?;
@@ -75,7 +81,7 @@ async fn go_over(app: &App) -> Result<()> {
                    UNION ALL SELECT l.item_id FROM checklists c JOIN item_jobs l ON l.job_id = c.job_id";
     let mut ids: Vec<Id> = sql!(current).column(&mut db).await?;
     if checklists.is_empty() && ids.is_empty() && made == reviewed {
-        return Ok(());
+        return Ok(0);
     }
     let jobs = jobs::load(&mut db, &Pick::All).await?;
     let mut listed = Listed::of(&mut db, &jobs, &checklists, now).await?;
@@ -106,7 +112,8 @@ async fn go_over(app: &App) -> Result<()> {
     let mut db = app.store.write().await?;
     telling::remind(app, &mut db).await?;
     sql!("UPDATE checklist_changes SET reviewed = $1 WHERE reviewed < $1", made).run(&mut db).await?;
-    db.commit().await
+    db.commit().await?;
+    Ok((jobs.len() + ids.len()) as u32)
 }
 
 /// What the inventory says now.
@@ -196,7 +203,7 @@ impl<'a> Listed<'a> {
             };
             item.twins = twins.iter().map(place).collect();
             if let Some(twin) = twins.first().filter(|twin| item.command.is_empty() && twin.host.0 == item.host) {
-                item.command = removal::entries(twin);
+                item.command = removal::entries(twin, false);
             }
         }
         Ok(())

@@ -75,6 +75,10 @@ psql 'postgres://etl:«in-an-action»@localhost/dwh' -c "SELECT lost FROM accoun
 "#,
     ),
     ("/home/etl/.pgpass", "localhost:5432:dwh:etl:«inpgpass»\n"),
+    (
+        "/home/etl/.ssh/authorized_keys",
+        "command=\"feed «forced-argument»\" ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIGx4Qc1ilyiiw2GEFrsxIV+qlD/xYmCT0AZ0iBrvyhAA «key-comment»\n",
+    ),
     ("/home/etl/.netrc", "machine localhost login feed password «innetrc»\n"),
     ("/home/etl/.my.cnf", "[client]\nuser=etl\npassword=«inmycnf»\n"),
 ];
@@ -110,6 +114,9 @@ const COMMANDS: &[&[&str]] = &[
     &["consumers"],
     &["forgotten"],
     &["alerts"],
+    &["audit", "--all", "--limit", "0"],
+    &["decommission", "export", "--all"],
+    &["decommission", "leftovers"],
 ];
 
 /// Names that are meant to leave the host. A search that does not find them has not looked.
@@ -141,6 +148,17 @@ fn plant(host: &Host, postgres: &Postgres) {
     assert!(host.path("/srv/out/pushed.csv").exists() && host.path("/srv/out/accounts.csv").exists());
     STATEMENTS.iter().for_each(|statement| _ = postgres.sql_as("postgres", &plain(statement)));
     postgres.sql("CREATE TABLE last_table (); TABLE last_table");
+}
+
+/// The agent then looks into the crontabs, password files and keys once more.
+fn check_all_for_removal(coordinator: &Coordinator) {
+    let inventory = coordinator.inventory().0;
+    let jobs: Vec<_> = inventory["jobs"].as_array().unwrap().iter().map(|job| job["id"].as_str().unwrap()).collect();
+    jobs.iter().for_each(|job| _ = coordinator.run(&["disposition", job, "delete", "--reason", "a test"]).ok());
+    eventually("all has been checked", || {
+        let audit = coordinator.json(&["audit", "--limit", "0"]).to_string();
+        audit.contains("authorized-key") && audit.contains(".pgpass") && !audit.contains("not been checked")
+    });
 }
 
 /// Every page that can be reached by links from the first.
@@ -218,6 +236,7 @@ fn none_reaches_the_outbox_the_store_a_log_a_command_or_a_page() {
     std::fs::write(&runbook, RUNBOOK).unwrap();
     let rehearsal = coordinator.run(&["--json", "rehearsal", "run", runbook.to_str().unwrap()]).to_string();
     assert!(rehearsal.contains("signing in with ***") && rehearsal.contains("does not exist"), "{rehearsal}");
+    check_all_for_removal(&coordinator);
     agent.process.stop();
 
     let mut places = places(&coordinator, &agent);

@@ -19,6 +19,8 @@ pub struct Imported {
     /// When each job lost its last definition.
     gone: HashMap<Id, Millis>,
     unread: Vec<(Id, String)>,
+    /// The origins that still define something.
+    origins: HashSet<(Id, String)>,
 }
 
 impl Imported {
@@ -58,7 +60,15 @@ impl Imported {
         let query =
             format!("SELECT host_id, path FROM problems WHERE line = 0 AND {}", hosts(&[What::Entry]).on("host_id"));
         imported.unread = sql!(query).all(db).await?;
+        let query =
+            format!("SELECT DISTINCT host_id, origin FROM definitions WHERE {}", hosts(&[What::Entry]).on("host_id"));
+        imported.origins = sql!(query).all(db).await?.into_iter().collect();
         Ok(imported)
+    }
+
+    /// Whether the export that listed an entry has vanished, or has been emptied.
+    pub fn has_lost_its_export(&self, entry: &Item) -> bool {
+        entry.probe.origins.iter().any(|origin| !self.origins.contains(&(Id(entry.host), origin.clone())))
     }
 
     pub fn word(&self, item: &Item) -> Option<Word> {

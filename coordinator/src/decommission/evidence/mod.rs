@@ -162,6 +162,9 @@ impl Evidence {
             (What::Agent, _) if host.revoked.is_some() => {
                 word(State::Disabled, "it is revoked, and may still be installed", super::DIMOUT, 0)
             }
+            (What::Entry, _) if item.checker == 0 && host.has_agent() && self.imported.has_lost_its_export(item) => {
+                unknown("the export that listed it has gone, which says nothing of the scheduler")
+            }
             _ if item.checker == 0 => from_imports().unwrap_or_else(|| unknown("no sensor can see it")),
             (_, Some(answer))
                 if checker.destroyed.is_some() && answer.state == State::Gone.word() && item.inspected.is_none() =>
@@ -182,7 +185,9 @@ impl Evidence {
                 let seen = answered(answer, &agent, now);
                 // The inventory and the check may be a moment apart, and the less done of the two stands.
                 let is_foremost = |defined: &Word| seen.state != State::Unknown && defined.state <= seen.state;
-                as_defined(&agent, now).filter(is_foremost).unwrap_or(seen)
+                // One that the agent cannot find was imported, and a person may know better than an import.
+                let at = defined.filter(|_| seen.state == State::Gone).map_or(now, |it| it.since);
+                as_defined(&agent, at).filter(is_foremost).unwrap_or(seen)
             }
             _ => unknown(UNCHECKED),
         }

@@ -20,6 +20,12 @@ pub fn word(text: &str) -> String {
     format!("$'{spelled}'")
 }
 
+/// One word for PowerShell, which takes curly quotes for quotes too.
+pub fn powershell(text: &str) -> String {
+    let doubled = text.chars().flat_map(|c| "'‘’‚‛".contains(c).then_some(c).into_iter().chain([c]));
+    format!("'{}'", doubled.collect::<String>())
+}
+
 pub fn remove<S: AsRef<str>>(paths: &[S]) -> String {
     paths.iter().fold("rm --".to_owned(), |command, path| format!("{command} {}", word(path.as_ref())))
 }
