@@ -235,7 +235,8 @@ impl Surroundings {
             include(&mut item.probe.origins, [one.origin.clone()]);
         }
         if let Some(first) = job.definitions.first() {
-            item.probe.place = program(&first.definition.command).unwrap_or_default();
+            let telltale = removal::telltale(&first.definition).filter(|text| *text != job.name).map(str::to_owned);
+            item.probe.place = program(&first.definition.command).or(telltale).unwrap_or_default();
             item.probe.database = first.origin.strip_prefix("database ").unwrap_or_default().to_owned();
             let (scheduler, is_file) = (&first.definition.scheduler, first.origin.starts_with('/'));
             let is_line = among("cron anacron", scheduler) && first.definition.line > 0;

@@ -80,6 +80,10 @@ pub struct Item {
     #[prost(string, tag = "28")]
     pub given_due: String,
 
+    /// Of a database account: the machines that have lately signed in with it, other than its jobs' own.
+    #[prost(string, repeated, tag = "29")]
+    pub strangers: Vec<String>,
+
     // The rest follows from the above when the item is settled.
     #[prost(string, tag = "30")]
     pub state: String,

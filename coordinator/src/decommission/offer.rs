@@ -86,6 +86,9 @@ fn blocks(item: &Item, jobs: &[&Checklist], guarded: Option<&String>) -> Vec<Str
     if !item.shared_with.is_empty() {
         blocks.push(format!("it is shared with {}", item.shared_with.join(", ")));
     }
+    if !item.strangers.is_empty() {
+        blocks.push(format!("it has been used from {} in the last 35 days", item.strangers.join(", ")));
+    }
     let on_standby = || jobs.iter().filter(|job| job.is_on_standby());
     let still_running = on_standby().filter(|job| jobs.len() > 1 && job.life.standing().still_defined);
     blocks.extend(still_running.map(|job| format!("{} is on standby, and still uses it", job.life.name)));

@@ -1,6 +1,7 @@
 //! The commands that follow from the inventory alone. An agent that sees a thing gives a better one.
 
-use dimout_model::command::file_name;
+use dimout_model::command::{file_name, main_program};
+use dimout_model::findings::Definition;
 use dimout_rules::decommission::What;
 use dimout_rules::decommission::commands::{self, Server, word};
 
@@ -19,9 +20,8 @@ pub fn entries(job: &Job, has_own_file: bool) -> String {
             "autosys" if word(&first.name) == first.name => Some(format!("echo 'delete_job: {}' | jil", first.name)),
             _ if !origin.starts_with('/') => None,
             "cron" | "anacron" if first.line > 0 => {
-                let lines: Vec<_> =
-                    entries.iter().map(|one| (Some(one.definition.line), &*one.definition.name)).collect();
-                Some(commands::delete_lines(origin, &lines))
+                let lines = entries.iter().map(|one| Some((Some(one.definition.line), telltale(&one.definition)?)));
+                Some(commands::delete_lines(origin, &lines.collect::<Option<Vec<_>>>()?))
             }
             "systemd" if has_own_file && origin.ends_with(".timer") && origin.contains("/system/") => Some(format!(
                 "systemctl disable --now -- {}; {} && systemctl daemon-reload",
@@ -35,6 +35,15 @@ pub fn entries(job: &Job, has_own_file: bool) -> String {
     let mut entries: Vec<_> = job.definitions.iter().collect();
     entries.sort_by_key(|one| &one.origin);
     entries.chunk_by(|one, next| one.origin == next.origin).filter_map(of_origin).collect::<Vec<_>>().join(" && ")
+}
+
+/// Some text that a job's line is sure to hold. A name with quotes in it is masked, but its plain end will do.
+pub fn telltale(definition: &Definition) -> Option<&str> {
+    if main_program(&definition.command).is_some() {
+        return Some(&definition.name);
+    }
+    let script = definition.declared.as_ref()?.code.first()?;
+    script.rsplit(|c: char| !c.is_alphanumeric() && !"._-".contains(c)).next().filter(|end| end.len() > 3)
 }
 
 pub fn of(item: &Item) -> Option<String> {

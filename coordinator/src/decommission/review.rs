@@ -14,8 +14,9 @@ use super::batch::Batch;
 use super::checklists::{self, Checklists};
 use super::gather::Surroundings;
 use super::item::{Item, include};
-use super::sharing::Sharing;
+use super::sharing::{self, Sharing};
 use super::{removal, standby, telling};
+use crate::hosts::Directory;
 use crate::inventory::jobs::{self, Job};
 use crate::store::{Db, Id, Pick, sql};
 use crate::{App, settings};
@@ -126,6 +127,7 @@ struct Listed<'a> {
     undecided: HashMap<&'a str, Vec<&'a Job>>,
     namesakes: HashSet<(Id, Id)>,
     retentions: HashMap<Id, String>,
+    directory: Directory,
     zone: TimeZone,
 }
 
@@ -146,6 +148,7 @@ impl<'a> Listed<'a> {
                 .await?
                 .into_iter()
                 .collect(),
+            directory: Directory::load(db).await?,
             zone: settings::zone(db).await?,
         };
         let mut copies = HashSet::default();
@@ -187,6 +190,7 @@ impl<'a> Listed<'a> {
         let since = jobs.iter().map(|job| job.opened).max().unwrap_or(now);
         let hosts: Vec<_> = jobs.iter().filter_map(|job| self.hosts.get(&job.life.id).copied()).collect();
         self.sharing.mark(db, item, since, &hosts, now).await?;
+        item.strangers = sharing::strangers(db, item, &self.directory, &hosts, now).await?;
         if item.what().is_output() {
             let mut subjects = [item.dataset].into_iter().chain(item.jobs.iter().copied());
             let retention = subjects.find_map(|subject| self.retentions.get(&Id(subject))).map_or("", |text| text);

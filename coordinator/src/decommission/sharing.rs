@@ -8,6 +8,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::gather::Surroundings;
 use super::item::{Item, probe};
+use crate::hosts::Directory;
 use crate::inventory::Use;
 use crate::inventory::jobs::Job;
 use crate::store::{Db, Id, sql};
@@ -93,6 +94,22 @@ impl<'a> Sharing<'a> {
         let found: Vec<(Id, String)> = sql!(query, item.host, value, now - LEAST_SILENCE).all(db).await?;
         Ok(found.into_iter().filter(|(id, _)| !self.outputs.contains(id)).map(|(_, name)| name).collect())
     }
+}
+
+/// A replacement that no agent sees may well sign in with the old job's account.
+pub async fn strangers(db: &mut Db, item: &Item, hosts: &Directory, own: &[Id], now: Millis) -> Result<Vec<String>> {
+    if item.what() != What::DatabaseAccount || item.state().is_done() {
+        return Ok(Vec::new());
+    }
+    let query = "SELECT DISTINCT c.client FROM consumers c JOIN edges e ON e.consumer_id = c.id JOIN names n ON n.id = e.name_id
+                 WHERE c.host_id = $1 AND c.account = $2 AND n.kind = 'table' AND e.last_seen > $3
+                 AND NOT EXISTS (SELECT 1 FROM consumer_notes o WHERE o.consumer_id = c.id AND o.set_aside IS NOT NULL) ORDER BY 1";
+    let clients: Vec<String> = sql!(query, item.host, &item.probe.name, now - LEAST_SILENCE).column(db).await?;
+    let stranger = |client: String| match hosts.resolve(Id(item.host), &client) {
+        Some(host) if own.contains(&host) => None,
+        host => Some(host.and_then(|host| hosts.name(host)).unwrap_or(client)),
+    };
+    Ok(clients.into_iter().filter_map(stranger).take(MOST_NAMED).collect())
 }
 
 fn account_of(key: &Item) -> Id {

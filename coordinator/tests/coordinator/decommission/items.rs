@@ -54,6 +54,9 @@ async fn what_is_shared_falls_due_with_its_last_user(world: World) {
     end_standby(&world, "b").await;
     answer(&world, "db01", |_| "present").await;
     assert_eq!(item(&world, "loader").await.command.unwrap(), "rm it");
+    let from = |client| read(remote("loader", client), "sales.orders", world.now());
+    world.report("db01", accesses([from("192.0.2.1"), from("192.0.2.9")])).await;
+    assert_eq!(item(&world, "loader").await.blocked_by, ["it has been used from 192.0.2.9 in the last 35 days"]);
 }
 
 async fn a_hold_or_a_missing_archive_withholds_the_command(world: World) {

@@ -9,18 +9,18 @@ fn a_copy_or_a_missing_disk_is_not_gone() {
     let estate = Estate::new();
     let (dimout, host) = (estate.coordinator(), estate.host("etl01"));
     host.sh("mkdir /data && mount -t tmpfs data /data && mkdir /data/out").ok();
-    let script = "/opt/etl/it's a & b.sh";
+    let script = "/opt/etl/it's a & load.sh";
     host.write(script, "#!/bin/sh\ndate > /data/out/a_$(date +%F).csv\n");
     (1..=25).for_each(|day| _ = host.sh(&format!("touch /data/out/a_2027-01-{day:02}.csv")));
     host.sh("touch /data/out/a_final.csv").ok();
-    host.write("/etc/cron.d/a", "30 2 * * * root '/opt/etl/it'\\''s a & b.sh'\n0 3 * * * root /opt/etl/b.sh\n");
+    host.write("/etc/cron.d/a", "30 2 * * * root '/opt/etl/it'\\''s a & load.sh'\n0 3 * * * root /opt/etl/b.sh\n");
     host.write("/etc/cron.daily/c", "#!/bin/sh\ncat /srv/in/c > /srv/out/c\n");
     host.crontab("bi", "0 5 * * * /opt/etl/d.sh\n");
     host.write("/etc/systemd/system/e.timer", "[Timer]\nOnCalendar=daily\n");
     host.write("/etc/systemd/system/e.service", "[Service]\nExecStart=/opt/e\n");
     let mut agent = host.agent(&dimout, "");
-    ["it's a & b.sh", "b.sh", "job:c", "d.sh", "job:e"].iter().for_each(|job| retire(&dimout, job));
-    let (family, entry) = ("/data/out/a_{date}.csv", "entry:it's a & b.sh");
+    ["command", "b.sh", "job:c", "d.sh", "job:e"].iter().for_each(|job| retire(&dimout, job));
+    let (family, entry) = ("/data/out/a_{date}.csv", "entry:command");
     item_when(&dimout, family, "present", "25 of its files");
 
     host.sh("mkdir /mnt/data && mount --move /data /mnt/data").ok();
