@@ -100,7 +100,8 @@ impl Disk<'_> {
         }
         file.take(wanted.saturating_sub(bytes.len() as u64)).read_to_end(&mut bytes)?;
         let Some(format) = format else { return documents::read(path.as_ref(), &bytes) };
-        let mut table: Table = (format.read)(path, &xml::text(&bytes), &AsUser::new(self.root, self.accounts, "root"))?;
+        let mut table: Table =
+            format.table(path, &xml::text(&bytes), &AsUser::new(self.root, self.accounts, "root"))?;
         schedulers::number_twins(&mut table.jobs);
         follow::table(self.root, self.accounts, self.host, &mut table);
         Ok(Findings { sources: vec![Source { path: path.to_owned(), ..table.source() }], ..table.findings() })

@@ -6,6 +6,7 @@ mod actions;
 mod checks;
 mod faults;
 mod jobs;
+mod timers;
 
 use dimout_coordinator::store::{Db, Id, Store};
 use dimout_coordinator::{App, holds, steps};

@@ -18,6 +18,7 @@ mod plan;
 mod query_logs;
 mod reconcile;
 mod rig;
+mod schedulers;
 mod secrets;
 mod shadows;
 mod share_logs;

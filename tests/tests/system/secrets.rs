@@ -36,6 +36,22 @@ REGION=«lighthouse»
 #30 2 * * * etl sqlplus system/«manager77»@orcl @/opt/etl/old.sql
 "#,
     ),
+    ("/etc/systemd/system/feed.timer", "[Timer]\nOnCalendar=daily\nOnCalendar=«misplaced-w0rd»\n"),
+    (
+        "/etc/systemd/system/feed.service",
+        "[Service]\nEnvironment=FTP_PASSWORD=«in-a-unit» SITE=«windmill»\nEnvironmentFile=/opt/etl/settings.env\n\
+         ExecStart=/opt/etl/export.sh --token «unit-t0ken»\n",
+    ),
+    (
+        "/var/spool/cron/atjobs/a0000103c98a7a",
+        "#!/bin/sh\n# atrun uid=0 gid=0\nAPI_KEY=«queued-k3y»; export API_KEY\ncd / || {\n\
+         echo 'Execution directory inaccessible'\n}\nmysql -p«queued-Pass» dwh\n",
+    ),
+    ("/srv/out/jobs.jil", "insert_job: FEED\ncommand: C:\\feed.exe /pwd:«in-a-jil»\ndescription: \"«described-pw»\"\n"),
+    (
+        "/srv/out/agent.sql",
+        "EXEC sp_add_job 'Feed'\nEXEC sp_add_jobstep @job_name='Feed', @subsystem='SSIS', @command='/F C:\\a.dtsx /De «dec-rypt»'\n",
+    ),
     ("/etc/cron.d/broken", "61 2 * * * etl sqlcmd -S db -U sa -P «Broken1Line»\n"),
     (
         "/opt/etl/export.sh",

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use dimout_model::findings::Findings;
 use dimout_model::{Failure, Result};
-use dimout_readers::documents;
+use dimout_readers::{documents, schedulers, xml};
 use nix::sys::resource::{Resource, setrlimit};
 use nix::unistd::{Gid, Uid, setgroups, setresgid, setresuid};
 use prost::Message;
@@ -54,7 +54,8 @@ pub fn parse(name: &str, mut file: &File) -> Result<Findings> {
     });
     fed.map_err(|_| Failure::internal("a bug in dimout"))??;
     status?;
-    let Ok(Findings { mut definitions, mut problems, mut sources, .. }) = Findings::decode_length_delimited(&bytes[..])
+    let Ok(Findings { mut definitions, mut problems, mut sources, calendars, .. }) =
+        Findings::decode_length_delimited(&bytes[..])
     else {
         let limits = format!(
             "{PROCESSOR_SECONDS} s, {} MiB of memory and {} MiB of findings",
@@ -68,7 +69,7 @@ pub fn parse(name: &str, mut file: &File) -> Result<Findings> {
     definitions.retain(|it| it.origin == name);
     problems.retain(|it| it.path == name);
     sources.retain(|it| it.path == name);
-    Ok(Findings { definitions, problems, sources, ..Findings::default() })
+    Ok(Findings { definitions, problems, sources, calendars, ..Findings::default() })
 }
 
 /// `dimout-agent read-document`.
@@ -103,12 +104,15 @@ fn confine() -> nix::Result<()> {
 fn read(name: &str) -> Result<Findings> {
     let (path, mut input, mut bytes) = (Path::new(name), io::stdin().lock(), Vec::new());
     input.by_ref().take(HEAD).read_to_end(&mut bytes)?;
-    input.take(documents::wanted(path, &bytes).min(LARGEST_FILE)).read_to_end(&mut bytes)?;
+    let is_export = schedulers::format_of(name, &xml::text(&bytes)).is_some();
+    input
+        .take(if is_export { LARGEST_FILE } else { documents::wanted(path, &bytes).min(LARGEST_FILE) })
+        .read_to_end(&mut bytes)?;
     if bytes.len() as u64 > LARGEST_FILE {
         let failure = Failure::refused(format!("it is larger than {} MiB", LARGEST_FILE >> 20));
         return Err(failure.hint("copy it to another machine, and give it to dimout import"));
     }
-    documents::read(path, &bytes)
+    schedulers::read_alone(name, &bytes).unwrap_or_else(|| documents::read(path, &bytes))
 }
 
 fn problem(name: &str, failure: Failure) -> Findings {

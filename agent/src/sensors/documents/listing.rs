@@ -108,7 +108,10 @@ impl Listing {
     }
 
     fn add(&mut self, local: &Path, file: &Metadata, name: impl FnOnce() -> Option<String>) {
-        let is_named = local.file_name().and_then(|name| name.to_str()).is_some_and(documents::is_named_so);
+        let is_named = local
+            .file_name()
+            .and_then(|name| name.to_str())
+            .is_some_and(|name| documents::is_named_so(name) || dimout_readers::schedulers::is_named_so(name));
         if is_named
             && file.is_file()
             && self.files.len() < MOST_FILES

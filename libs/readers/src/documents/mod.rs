@@ -14,8 +14,8 @@ mod workbooks;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
+use std::sync::LazyLock;
 
-use dimout_model::command::among;
 use dimout_model::findings::{DatasetRef, Declared, Definition, Definitions, Findings, Problem, Problems, Source};
 use dimout_model::{Failure, Result};
 use dimout_sql::Dialect;
@@ -68,9 +68,11 @@ static ACCESS: Format = Format {
 
 /// Whether a file of this name is worth opening in a search.
 pub fn is_named_so(name: &str) -> bool {
-    let ending = ending_of(name);
+    // It is asked of every file on a disk.
+    static ALL: LazyLock<foldhash::HashSet<&str>> =
+        LazyLock::new(|| ENDINGS.split(' ').chain(procedures::ENDINGS.split(' ')).collect());
     // Office keeps a lock file beside each open workbook.
-    (among(ENDINGS, &ending) || among(procedures::ENDINGS, &ending)) && !name.starts_with("~$")
+    ALL.contains(&*ending_of(name)) && !name.starts_with("~$")
 }
 
 /// How many bytes [`read`] needs of a file that starts with `head`.

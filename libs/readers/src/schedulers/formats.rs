@@ -1,5 +1,6 @@
 //! The schedulers' files that say by their content what they are.
 
+use std::borrow::Cow;
 use std::path::Path;
 
 use dimout_model::command::among;
@@ -8,13 +9,23 @@ use dimout_model::{Failure, Result};
 
 use super::{Table, at, autosys, control_m, oozie, sql_agent, systemd, windows};
 use crate::scripts::{self, Files, Text};
-use crate::{FileFormat, Options, text};
+use crate::{FileFormat, Options, delimited, text};
 
 pub struct Format {
     /// `head` is the start of the file.
     pub(super) recognise: fn(path: &str, head: &str) -> bool,
     /// A definition may go on in files beside this one, and then the table's origin may be one of those.
-    pub read: fn(path: &str, text: &str, beside: &dyn Files) -> Result<Table>,
+    pub(super) read: fn(path: &str, text: &str, beside: &dyn Files) -> Result<Table>,
+}
+
+impl Format {
+    pub fn table(&self, path: &str, text: &str, beside: &dyn Files) -> Result<Table> {
+        (self.read)(path, &with_line_feeds(text), beside)
+    }
+}
+
+fn with_line_feeds(text: &str) -> Cow<'_, str> {
+    if delimited::line_end(text.as_bytes()) == b'\r' { text.replace('\r', "\n").into() } else { text.into() }
 }
 
 static FORMATS: &[&Format] = &[
@@ -37,7 +48,7 @@ const LARGEST_BESIDE: u64 = 4 << 20;
 
 /// Only the start of `text` is looked at.
 pub fn format_of(path: &str, text: &str) -> Option<&'static Format> {
-    let head = &text[..text.floor_char_boundary(HEAD)];
+    let head = &*with_line_feeds(&text[..text.floor_char_boundary(HEAD)]);
     FORMATS.iter().copied().find(|format| (format.recognise)(path, head))
 }
 
@@ -59,13 +70,13 @@ pub static ANY: FileFormat =
 fn read(path: &Path, text: &str, _: &Options) -> Result<Findings> {
     let path = path.to_string_lossy();
     let format = format_of(&path, text).ok_or_else(|| Failure::invalid(format!("{path} is no scheduler's file")))?;
-    Ok(handed_over(&path, (format.read)(&path, text, &Beside)?))
+    Ok(handed_over(&path, format.table(&path, text, &Beside)?))
 }
 
 /// A file that a search has come upon, with nothing beside it at hand. None if it is no scheduler's.
 pub fn read_alone(path: &str, bytes: &[u8]) -> Option<Result<Findings>> {
     let text = crate::xml::text(bytes);
-    Some((format_of(path, &text)?.read)(path, &text, &scripts::NoFiles).map(|table| handed_over(path, table)))
+    Some(format_of(path, &text)?.table(path, &text, &scripts::NoFiles).map(|table| handed_over(path, table)))
 }
 
 /// The findings of a file that came without its host.

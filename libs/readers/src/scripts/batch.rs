@@ -84,6 +84,9 @@ impl Follower<'_> {
     fn with_variables(&mut self, line: &str) -> String {
         static VARIABLE: LazyLock<Regex> =
             LazyLock::new(|| Regex::new(r"[%!](\w+)(?::[^%!]*)?[%!]|%%?~?[a-z]*[0-9a-z]").expect("a fixed pattern"));
+        // The script's own folder.
+        let folder = self.scope.place.rsplit_once('\\').map_or(UNKNOWN, |(folder, _)| folder);
+        let line = &line.replace("%~dp0\\", "%~dp0").replace("%~dp0", &format!("{folder}\\"));
         let mut length = 0;
         let line = VARIABLE.replace_all(line, |found: &Captures<'_>| {
             let value = match found.get(1).map(|name| name.as_str().to_lowercase()).as_deref() {

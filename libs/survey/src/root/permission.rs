@@ -1,6 +1,7 @@
 //! Whether an account of the surveyed host may use a file, by its mode and its access control list.
 
 use std::path::Path;
+use std::sync::OnceLock;
 
 use nix::NixPath;
 use nix::sys::stat::FileStat;
@@ -15,13 +16,17 @@ const NAMED_USER: u16 = 2;
 const OWNING_GROUP: u16 = 4;
 const NAMED_GROUP: u16 = 8;
 
-pub fn allows(account: &Account, stat: &FileStat, local: &Path, wanted: u32) -> bool {
+/// Tag, permission bits and id.
+pub type List = OnceLock<Vec<(u16, u32, u32)>>;
+
+/// `known` keeps the file's list from one question to the next.
+pub fn allows(account: &Account, stat: &FileStat, local: &Path, known: &List, wanted: u32) -> bool {
     let grants = |bits: u32| bits & wanted != 0;
     if account.uid == 0 || account.uid == stat.st_uid {
         return account.uid == 0 || grants(stat.st_mode >> 6);
     }
     // Where there is a list, the mode's group bits are a limit on its entries.
-    let (limit, mut entries) = (stat.st_mode >> 3, list(local));
+    let (limit, mut entries) = (stat.st_mode >> 3, known.get_or_init(|| list(local)).clone());
     if entries.is_empty() {
         entries.push((OWNING_GROUP, limit, 0));
     }
@@ -36,7 +41,6 @@ pub fn allows(account: &Account, stat: &FileStat, local: &Path, wanted: u32) -> 
     grants(of_groups.map(|(_, bits, _)| bits & limit).reduce(|all, bits| all | bits).unwrap_or(stat.st_mode))
 }
 
-/// Tag, permission bits and id.
 fn list(local: &Path) -> Vec<(u16, u32, u32)> {
     let mut bytes = [0u8; 4096];
     let length = local.with_nix_path(|path| {

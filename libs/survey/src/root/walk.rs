@@ -44,13 +44,21 @@ pub struct Place {
     /// As this process does.
     pub local: PathBuf,
     folder: Arc<OwnedFd>,
+    list: Arc<permission::List>,
 }
 
 impl Top {
     pub fn open(path: &Path) -> std::io::Result<Self> {
         let local = path.canonicalize()?;
         let handle = Arc::new(open(&local, HANDLE | OFlag::O_DIRECTORY, Mode::empty())?);
-        let place = Place { stat: fstat(&handle)?, path: "/".into(), local, folder: handle.clone(), handle };
+        let place = Place {
+            stat: fstat(&handle)?,
+            path: "/".into(),
+            local,
+            folder: handle.clone(),
+            handle,
+            list: Arc::default(),
+        };
         Ok(Self { place, is_at_rest: false, any_case: false })
     }
 
@@ -124,7 +132,7 @@ impl Place {
     fn child(&self, name: &OsStr) -> nix::Result<Self> {
         let handle = Arc::new(openat(&self.handle, name, HANDLE | OFlag::O_NOFOLLOW, Mode::empty())?);
         let (path, local) = (self.path.join(name), self.local.join(name));
-        Ok(Self { stat: fstat(&handle)?, handle, path, local, folder: self.handle.clone() })
+        Ok(Self { stat: fstat(&handle)?, handle, path, local, folder: self.handle.clone(), list: Arc::default() })
     }
 
     /// The name in this folder that differs from `name` only in letter case.
@@ -141,7 +149,8 @@ impl Place {
     }
 
     pub fn check(&self, account: Option<&Account>, wanted: u32) -> Result<(), Unread> {
-        let allowed = account.is_none_or(|account| permission::allows(account, &self.stat, &self.local, wanted));
+        let allowed =
+            account.is_none_or(|account| permission::allows(account, &self.stat, &self.local, &self.list, wanted));
         if allowed { Ok(()) } else { Err(Unread::NotForUser) }
     }
 

@@ -71,13 +71,16 @@ fn each_format_gives_its_jobs() {
 }
 
 #[test]
-fn files_as_windows_saves_them_give_the_same() {
+fn files_as_windows_or_an_old_mac_saves_them_give_the_same() {
     let folder = tempfile::tempdir().unwrap();
     for name in ["jobs.jil", "folders.xml", "folders.json", "agent.sql", "tasks.xml", "tasks.csv"] {
         let text = fs_err::read_to_string(samples().join(name)).unwrap().replace('\n', "\r\n");
         let wide: Vec<_> = format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect();
         fs_err::write(folder.path().join("export"), wide).unwrap();
-        assert_eq!(read(&folder.path().join("export")), read(&samples().join(name)), "{name}");
+        fs_err::write(folder.path().join("mac"), text.replace('\n', "")).unwrap();
+        for saved in ["export", "mac"] {
+            assert_eq!(read(&folder.path().join(saved)), read(&samples().join(name)), "{name} as {saved}");
+        }
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use bstr::ByteSlice;
 use dimout_model::clock::{HOUR, MINUTE};
 use dimout_model::command::among;
 use dimout_model::schedule::{Days, Rule, Unit};
@@ -37,6 +38,12 @@ fn layout(text: &str) -> Option<Layout> {
             && second_cell.is_some_and(|it| it.starts_with('\\'))
     };
     let start = &text.as_bytes()[..text.len().min(8192)];
+    // Trying each separator on each line is slow, and most files that are asked about are no listing.
+    if !start.contains_str("\",\"\\")
+        && !["next", "task"].iter().all(|word| start.to_ascii_lowercase().contains_str(word))
+    {
+        return None;
+    }
     Layout::find(start, |layout| is_english(layout) || is_other(layout))
 }
 
