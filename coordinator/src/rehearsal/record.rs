@@ -88,8 +88,9 @@ pub struct Attempt {
     /// The id of the host's word on it.
     #[prost(string, tag = "4")]
     pub word: String,
-    #[prost(bool, tag = "5")]
-    pub is_stopped: bool,
+    /// When its host was told to cut it short.
+    #[prost(int64, optional, tag = "5")]
+    pub stopped: Option<Millis>,
 }
 
 #[derive(Clone, PartialEq, Message)]

@@ -107,7 +107,7 @@ async fn why_stale(db: &mut Db, record: &Record, part: &Part, now: Millis) -> Re
     match runbooks.iter().find(|runbook| runbook.id == part.runbook) {
         Some(runbook) if real.map(|runbook| &runbook.id).eq(&part.real) => {
             let edited = runbook.digests.iter().filter(|(name, now)| record.digests.get(*name) != Some(now));
-            why.extend(edited.map(|(name, _)| format!("the action {name} has changed")));
+            why.extend(edited.map(|(name, _)| format!("{name} has changed")));
         }
         _ => why.push("the runbook has changed".into()),
     }

@@ -5,7 +5,7 @@ use dimout_model::{Failure, Millis, Result};
 use dimout_proto::brownout::AbortRequest;
 use dimout_proto::rehearsal::{Rehearsal, RollBackRequest, StartRequest, Task};
 use dimout_rules::coverage::Span;
-use dimout_rules::rehearsal::{Course, Leg, Outcome};
+use dimout_rules::rehearsal::{Course, Kind, Leg, Outcome};
 
 use super::record::{Attempt, Part, Record};
 use super::runbook::{Runbook, Step, ids};
@@ -168,7 +168,7 @@ pub async fn things(db: &mut Db, record: &Record) -> Result<Things> {
     for step in &record.steps {
         things.needed.extend(Id(step.output).some());
         let actions = [&step.action, &step.undo].map(|name| Id::of("action", Id(step.host), &[name.as_bytes()]));
-        things.changed.extend(actions.into_iter().filter(|_| step.actions().is_some() && !step.undo.is_empty()));
+        things.changed.extend(actions.into_iter().filter(|_| step.does() == Kind::Action && !step.is_check));
     }
     Ok(things)
 }

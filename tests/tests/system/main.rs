@@ -17,6 +17,7 @@ mod pages;
 mod plan;
 mod query_logs;
 mod reconcile;
+mod rehearsals;
 mod rig;
 mod schedulers;
 mod secrets;

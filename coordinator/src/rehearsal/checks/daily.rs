@@ -48,7 +48,7 @@ async fn check_one(app: &App, id: Id, checked: Millis) -> Result<()> {
     db.commit().await
 }
 
-/// Asks the hosts whether the actions of a job's or wave's runbooks have been edited, so that a pass goes
+/// Asks the hosts whether the actions and scripts of a job's or wave's runbooks have been edited, so that a pass goes
 /// stale at once. What a host does not say within a moment stays as it was last heard.
 pub async fn refresh(app: &App, job_or_wave: &str) -> Result<()> {
     let mut db = app.store.read().await?;
@@ -56,7 +56,7 @@ pub async fn refresh(app: &App, job_or_wave: &str) -> Result<()> {
     let runbooks = Runbook::of(&mut db, &jobs).await?;
     drop(db);
     let one = async |mut runbook: Runbook| {
-        runbook.steps.retain(|step| step.actions().is_some());
+        runbook.steps.retain(|step| step.code().is_some());
         let Ok(answers) = tokio::time::timeout(TIME_TO_REFRESH, hosts::ask(app, &runbook, &[], SHORTEST)).await else {
             return Ok(());
         };

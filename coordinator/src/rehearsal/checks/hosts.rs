@@ -71,7 +71,11 @@ impl Answers {
         let Verdict { refusal, hint, digest, credentials } = verdict;
         match about {
             About::Step(step) => {
-                self.digests.extend(step.actions().map(|actions| (actions, digest)));
+                if let Some(code) = step.code() {
+                    // A refusal has no digest, and must not hide the one that another step was given.
+                    let known = self.digests.entry(code).or_default();
+                    *known = digest.max(known.clone());
+                }
                 if !refusal.is_empty() {
                     let failure = Failure::refused(format!("{}: {refusal}", step.host_name)).hint(hint);
                     self.findings.push(Weight::Refuses.at(step.action_line, "not-allowed", failure));

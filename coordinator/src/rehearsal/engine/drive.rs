@@ -100,8 +100,8 @@ async fn start(db: &mut Db, record: &mut Record, plan: &Plan, task: usize, now: 
             return Ok(Some(End::new(Outcome::NotBegun, now, cause)));
         }
     };
-    // An action that was edited after the check is not the one that this rehearsal vouches for.
-    let digest = step.actions().and_then(|actions| record.digests.get(&actions)).filter(|_| outward.is_none());
+    // Code that was edited after the check is not what this rehearsal vouches for.
+    let digest = step.code().and_then(|code| record.digests.get(&code)).filter(|_| outward.is_none());
     let (digest, is_undo) = (digest.cloned().unwrap_or_default(), outward.is_some());
     record.tasks[task].session = session.0;
     if is_undo && holds::report(db, session).await?.is_some_and(|hold| hold.phase == "undoing") {
@@ -117,7 +117,8 @@ async fn stop(db: &mut Db, record: &mut Record, task: usize, now: Millis) -> Res
     if attempt.session == 0 {
         return Ok(Some(End::new(Outcome::Failed, now, "it was called off")));
     }
-    if !std::mem::replace(&mut attempt.is_stopped, true) {
+    if attempt.stopped.is_none() {
+        attempt.stopped = Some(now);
         steps::abort(db, Id(attempt.session), &attempt.order_id()).await?;
     }
     Ok(None)

@@ -46,7 +46,7 @@ pub struct Runbook {
     pub checked: Millis,
     #[prost(message, repeated, tag = "12")]
     pub findings: Vec<Finding>,
-    /// By [`Step::actions`], what its hosts last said of their content.
+    /// By [`Step::code`], the digest that its host last gave.
     #[prost(btree_map = "string, string", tag = "13")]
     pub digests: BTreeMap<String, String>,
 }
@@ -130,10 +130,16 @@ impl Step {
         }
     }
 
-    /// The executables that it names, in words.
-    pub fn actions(&self) -> Option<String> {
-        let names: Vec<_> = [&*self.action, &*self.undo].into_iter().filter(|name| !name.is_empty()).collect();
-        (self.host != 0 && !self.action.is_empty()).then(|| format!("{} on {}", names.join(" or "), self.host_name))
+    /// In words, the code on its host that it rests on.
+    pub fn code(&self) -> Option<String> {
+        let Self { action, undo, host_name, subject, .. } = self;
+        match self.does() {
+            Kind::Action if undo.is_empty() => Some(format!("the action {action} on {host_name}")),
+            Kind::Action => Some(format!("the action {action} or {undo} on {host_name}")),
+            Kind::Backfill if !action.is_empty() => Some(format!("the action {action} or the code of {subject} on {host_name}")),
+            Kind::Resume | Kind::Pause | Kind::Run | Kind::Backfill => Some(format!("the code of {subject} on {host_name}")),
+            _ => None,
+        }
     }
 }
 
