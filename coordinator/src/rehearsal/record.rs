@@ -199,6 +199,9 @@ impl Record {
                 Leg::Forward => (run.forward, run.forward_seconds) = (tasks, taken),
             }
         }
+        if let Some(task) = stuck.first().map(|task| &self.tasks[*task].task).filter(|_| run.cause.is_none()) {
+            run.cause = Some(format!("\"{}\" is {}: {}", task.name, task.outcome, task.cause()));
+        }
         run.whole = self.parts.iter().all(|part| part.way_back.is_some());
         if ["stuck", "abandoned"].contains(&run.state.as_str()) {
             run.left_changed = progress.left_changed(&plan).into_iter().map(|task| self.change(&plan, task)).collect();

@@ -104,8 +104,8 @@ async fn why_stale(db: &mut Db, record: &Record, part: &Part, now: Millis) -> Re
     let pick: Pick = part.jobs.keys().map(|job| Id(*job)).collect();
     let runbooks = Runbook::of(db, &pick).await?;
     let real = runbooks.iter().filter(|runbook| runbook.copy.is_none() && run.copy.is_some());
-    match runbooks.iter().find(|runbook| runbook.id == part.runbook) {
-        Some(runbook) if real.map(|runbook| &runbook.id).eq(&part.real) => {
+    match runbooks.iter().filter(|runbook| runbook.copy.is_some() == run.copy.is_some()).collect::<Vec<_>>()[..] {
+        [runbook] if runbook.id == part.runbook && real.map(|runbook| &runbook.id).eq(&part.real) => {
             let edited = runbook.digests.iter().filter(|(name, now)| record.digests.get(*name) != Some(now));
             why.extend(edited.map(|(name, _)| format!("{name} has changed")));
         }

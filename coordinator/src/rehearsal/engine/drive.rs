@@ -132,14 +132,19 @@ pub async fn settle(db: &mut Db, record: &mut Record, plan: &Plan, task: usize, 
     let is_on_host = !matches!(record.steps[plan.tasks[task].step].does(), Kind::Manual | Kind::Seen);
     let attempt = &mut record.tasks[task];
     let length = end.word.as_ref().and_then(|word| Some(word.ended? - word.started?));
-    let started = *attempt.task.started.get_or_insert((end.at - length.unwrap_or(0)).into());
-    let by_the_clock = (!is_on_host || end.outcome.is_good()).then_some(end.at - started.millis);
-    (attempt.task.ended, attempt.task.seconds) = (Some(end.at.into()), length.or(by_the_clock).map(seconds));
+    // The host's times are the truer ones, unless they show that its clock is off.
+    let is_plausible =
+        |(from, to): &(Millis, Millis)| attempt.started().is_none_or(|ordered| ordered <= *from) && *to <= end.at;
+    let on_host = end.word.as_ref().and_then(|word| word.started.zip(word.ended)).filter(is_plausible);
+    let (from, to) = on_host.unwrap_or((attempt.started().unwrap_or(end.at - length.unwrap_or(0)), end.at));
+    let by_the_clock = (!is_on_host || end.outcome.is_good()).then_some(to - from);
+    (attempt.task.started, attempt.task.ended) = (Some(from.into()), Some(to.into()));
+    attempt.task.seconds = length.or(by_the_clock).map(seconds);
     (attempt.task.outcome, attempt.task.cause) = (progress.outcomes[task].word().into(), end.cause);
     match end.word {
         Some(word) => {
-            attempt.session =
-                if word.undoes.is_empty() { attempt.session } else { outward_session.unwrap_or(attempt.session) };
+            attempt.session = outward_session.filter(|_| !word.undoes.is_empty()).unwrap_or(attempt.session);
+
             attempt.word = word.id;
         }
         // A host that comes back must not begin what has been given up.

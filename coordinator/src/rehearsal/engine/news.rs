@@ -71,7 +71,8 @@ pub async fn of(db: &mut Db, record: &Record, plan: &Plan, looks: bool, now: Mil
                     .then(|| End::new(Outcome::Failed, now, format!("{} was not seen in {timeout}", step.subject)))
             }),
             _ => by_word(record, plan, index, &words, now).or_else(|| {
-                let is_overdue = is_running && (now > attempt.stopped.unwrap_or(limit) + SLACK || silent.contains(&attempt.session));
+                let is_overdue =
+                    is_running && (now > attempt.stopped.unwrap_or(limit) + SLACK || silent.contains(&attempt.session));
                 is_overdue
                     .then(|| End::new(Outcome::Unknown, now, format!("{} has not said how it ended", step.host_name)))
             }),

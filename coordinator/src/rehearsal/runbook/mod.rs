@@ -136,8 +136,12 @@ impl Step {
         match self.does() {
             Kind::Action if undo.is_empty() => Some(format!("the action {action} on {host_name}")),
             Kind::Action => Some(format!("the action {action} or {undo} on {host_name}")),
-            Kind::Backfill if !action.is_empty() => Some(format!("the action {action} or the code of {subject} on {host_name}")),
-            Kind::Resume | Kind::Pause | Kind::Run | Kind::Backfill => Some(format!("the code of {subject} on {host_name}")),
+            Kind::Backfill if !action.is_empty() => {
+                Some(format!("the action {action} or the code of {subject} on {host_name}"))
+            }
+            Kind::Resume | Kind::Pause | Kind::Run | Kind::Backfill => {
+                Some(format!("the code of {subject} on {host_name}"))
+            }
             _ => None,
         }
     }
@@ -172,6 +176,15 @@ impl Runbook {
     pub async fn covering(db: &mut Db, jobs: &Pick, is_copy: bool) -> Result<Vec<Self>> {
         let mut runbooks = Self::of(db, jobs).await?;
         runbooks.retain(|runbook| runbook.copy.is_some() == is_copy);
+        let mut all: Vec<_> = runbooks.iter().flat_map(|runbook| &runbook.jobs).collect();
+        all.sort_by_key(|job| &job.id);
+        if let Some(twice) = all.windows(2).find(|pair| pair[0].id == pair[1].id) {
+            return Err(Failure::refused(format!(
+                "two of these runbooks cover {}, whose steps would run twice",
+                twice[0].name
+            ))
+            .hint("name the jobs one at a time, or save the wider runbook again without that job"));
+        }
         let is_covered = |job: Id| runbooks.iter().any(|runbook| ids(&runbook.jobs).any(|id| id == job));
         match lifecycle::load(db, jobs).await?.into_iter().find(|life| !is_covered(life.id)) {
             Some(life) => Err(Failure::not_found(format!(
@@ -195,7 +208,7 @@ impl Runbook {
         }
     }
 
-    /// Makes it its jobs' runbook. One that it replaces goes whole, since its steps cannot be split by job.
+    /// Makes it its jobs' runbook. One that it replaces stays in force for any other jobs.
     pub async fn save(&mut self, app: &App, db: &mut Db, who: &str, reason: &str) -> Result<()> {
         let mut before = Self::of(db, &self.pick()).await?;
         before.retain(|other| other.copy.is_some() == self.copy.is_some());
@@ -205,19 +218,13 @@ impl Runbook {
             (self.saved_by, self.saved) = (same.saved_by.clone(), same.saved);
             return self.update(db).await;
         }
-        for other in before {
-            let left: Vec<_> = other.jobs.iter().filter(|job| self.jobs.iter().all(|own| own.id != job.id)).collect();
-            for job in left {
-                let decision = Decision::new(who, "drop runbook").on(job.id.parse()?, &job.name);
-                decision.detail(format!("{}: replaced by one without this job", other.id())).record(app, db).await?;
-            }
-            sql!("DELETE FROM runbook_jobs WHERE runbook_id = $1", other.id).run(db).await?;
-            sql!("DELETE FROM runbooks WHERE id = $1", other.id).run(db).await?;
-        }
         (self.saved_by, self.saved) = (who.into(), app.clock.now());
-        sql!("INSERT INTO runbooks VALUES ($1, $2, $3)", self.id, self.checked, self.encode_to_vec()).run(db).await?;
         let rows = ids(&self.jobs).map(|job| row![job, self.copy.is_some(), self.id]).collect();
-        insert_many(db, "runbook_jobs", "", rows).await?;
+        let replace = "ON CONFLICT (job_id, is_copy) DO UPDATE SET runbook_id = excluded.runbook_id";
+        insert_many(db, "runbook_jobs", replace, rows).await?;
+        let unused = "DELETE FROM runbooks WHERE id = $1 OR id NOT IN (SELECT runbook_id FROM runbook_jobs)";
+        sql!(unused, self.id).run(db).await?;
+        sql!("INSERT INTO runbooks VALUES ($1, $2, $3)", self.id, self.checked, self.encode_to_vec()).run(db).await?;
         for job in &self.jobs {
             let detail = format!("{}: {}, {} steps", self.id(), self.file, self.steps.len());
             let decision = Decision::new(who, "save runbook").on(job.id.parse()?, &job.name);

@@ -50,11 +50,15 @@ impl Pair {
     }
 
     fn away(&self) -> Vec<&'static str> {
-        STEPS.into_iter().filter(|step| self.host(step).read(&format!("/srv/state/{step}")).trim() != self.home).collect()
+        STEPS
+            .into_iter()
+            .filter(|step| self.host(step).read(&format!("/srv/state/{step}")).trim() != self.home)
+            .collect()
     }
 
     fn round(&mut self, step: &str, side: &str, fault: Fault) {
-        let (host, name, round) = (self.host(step).clone(), format!("{step}-{side}"), format!("{fault:?} in {step}-{side}"));
+        let (host, name, round) =
+            (self.host(step).clone(), format!("{step}-{side}"), format!("{fault:?} in {step}-{side}"));
         let crontab = self.scene.host.read("/etc/cron.d/revenue");
         [&self.scene.host, &self.other.host].iter().for_each(|host| host.write("/srv/ran", ""));
         host.write(&format!("/srv/gate-{name}"), "");
@@ -121,7 +125,9 @@ fn the_hosts_end_as_they_began_or_the_run_says_what_is_stuck() {
 #[test]
 fn a_host_that_loses_the_coordinator_returns_at_the_deadline() {
     let mut scene = Scene::new();
-    let id = scene.dimout.begin(&(Scene::two_steps() + "[[step]]\nname = 'look'\nmanual = true\ncheck = true\nleg = 'forward'\n"));
+    let id = scene
+        .dimout
+        .begin(&(Scene::two_steps() + "[[step]]\nname = 'look'\nmanual = true\ncheck = true\nleg = 'forward'\n"));
     scene.dimout.at_step(&id, "forward", "look");
     scene.dimout.process.kill();
     assert_eq!(ran(&scene.host), ["b-new", "a-new"]);

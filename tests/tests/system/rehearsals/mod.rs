@@ -8,11 +8,11 @@ mod story;
 
 use std::fs;
 
-use dimout_tests::{Agent, Coordinator, Estate, Host, eventually, until};
+use dimout_tests::{Agent, Coordinator, Estate, Host, Postgres, eventually, until};
 use serde_json::Value;
 
 const JOB: &str = "revenue.sh";
-const ALLOW: &str = "[allow]\nactions = '/etc/dimout/actions'\npause = ['*.sh']\nrun = ['*.sh']\nbrownout = ['/srv/out/**']\n";
+const ALLOW: &str = "[allow]\nactions = '/etc/dimout/actions'\npause = ['*.sh']\nrun = ['*.sh']\nbrownout = ['/srv/out/**']\ncompare = ['/srv/out/**']\n";
 const HEAD: &str = "job = 'revenue.sh'\nclaimed = '1h'\n";
 
 /// Each action notes its run in `/srv/ran`, and sets `/srv/state/NAME`. It then stops at the gate
@@ -39,7 +39,8 @@ fn ran(host: &Host) -> Vec<String> {
 
 /// These fields of each item of a list, as lines.
 fn lines(list: &Value, fields: &[&str]) -> Vec<String> {
-    let line = |item: &Value| fields.iter().map(|field| item[field].as_str().unwrap_or("-")).collect::<Vec<_>>().join(" ");
+    let line =
+        |item: &Value| fields.iter().map(|field| item[field].as_str().unwrap_or("-")).collect::<Vec<_>>().join(" ");
     list.as_array().unwrap().iter().map(line).collect()
 }
 
@@ -101,8 +102,18 @@ struct Scene {
 
 impl Scene {
     fn new() -> Self {
+        Self::on(Estate::new(), &[])
+    }
+
+    /// With the coordinator's store in PostgreSQL.
+    fn on_postgres() -> (Self, Postgres) {
         let estate = Estate::new();
-        let (dimout, host) = (estate.coordinator(), estate.host("etl01"));
+        let store = Postgres::builder().start();
+        (Self::on(estate, &["--database", &store.url("postgres")]), store)
+    }
+
+    fn on(estate: Estate, arguments: &[&str]) -> Self {
+        let (dimout, host) = (estate.coordinator_with(arguments), estate.host("etl01"));
         host.write("/etc/cron.d/revenue", "30 2 * * * etl /opt/etl/revenue.sh\n");
         host.write("/opt/etl/revenue.sh", "#!/bin/sh\necho \"day $DIMOUT_DATE\" > /srv/out/revenue.csv\n");
         host.write_as("etl", "/srv/out/revenue.csv", "day\n");

@@ -9,14 +9,21 @@ const BY_HAND: &str = "[[step]]\nname = 'Finance <b>refreshes</b>'\nmanual = tru
 
 #[test]
 fn only_a_read_after_the_step_counts_and_a_manual_step_is_on_the_clock() {
-    let scene = Scene::new();
+    let (scene, _store) = Scene::on_postgres();
     let (dimout, host) = (&scene.dimout, &scene.host);
     dimout.wait_for_coverage(&["/srv/out/revenue.csv"]);
     let read_by = |user: &str, reads: u64| {
         host.sh_as(user, "cat /srv/out/revenue.csv").ok();
         eventually("the read is in", || {
             let consumers = dimout.inventory().dataset("/srv/out/revenue.csv")["consumers"].clone();
-            consumers.as_array().unwrap().iter().filter(|it| it["user"] == user).filter_map(|it| it["reads"].as_u64()).sum::<u64>() >= reads
+            consumers
+                .as_array()
+                .unwrap()
+                .iter()
+                .filter(|it| it["user"] == user)
+                .filter_map(|it| it["reads"].as_u64())
+                .sum::<u64>()
+                >= reads
         });
     };
     let seen = "covers = 'bi'\n[[step]]\nname = 'see'\nbuiltin = 'seen'\nconsumer = 'finance'\n";
@@ -32,7 +39,10 @@ fn only_a_read_after_the_step_counts_and_a_manual_step_is_on_the_clock() {
     read_by("finance", 2);
     let run = dimout.state(&id, "failed");
     assert_eq!(lines(&run["steps"], &["outcome"]), ["done", "done"]);
-    assert!(run["steps"][0]["seconds"].as_f64() > Some(2400.0) && run["findings"][0]["kind"] == "over-claim", "{run:#}");
+    assert!(
+        run["steps"][0]["seconds"].as_f64() > Some(2400.0) && run["findings"][0]["kind"] == "over-claim",
+        "{run:#}"
+    );
 
     let id = dimout.begin(&runbook);
     dimout.at_step(&id, "steps", "Finance <b>refreshes</b>");

@@ -14,7 +14,11 @@ fn a_bad_runbook_is_refused_with_its_line_before_anything_runs() {
         ("undo = 'b-new'", "undo = 'b-new'\ntimeout = 'soon'", ":13: \"soon\" is not a length of time"),
         ("undo = 'b-new'", "undo = 'b-new'\nwithin = '1h'", ":13: a step of the kind action takes no within"),
         ("undo = 'b-new'", "undo = 'b-new'\nafter = ['z']", ":13: no step is called \"z\""),
-        ("undo = 'a-new'", "undo = 'a-new'\nafter = 'b'", ":8: these steps form a cycle: \"a\" is after \"b\" is after \"a\""),
+        (
+            "undo = 'a-new'",
+            "undo = 'a-new'\nafter = 'b'",
+            ":8: these steps form a cycle: \"a\" is after \"b\" is after \"a\"",
+        ),
         ("'etl01'\naction = 'b", "'etl99'\naction = 'b", ":10: no host is called \"etl99\""),
         ("'b-old'", "'b-older'", ":11: etl01: there is no action"),
         ("'b-new'", "'../../../bin/true'", ":11: etl01:"),
@@ -43,7 +47,8 @@ fn a_bad_runbook_is_refused_with_its_line_before_anything_runs() {
 
 #[test]
 fn a_pass_goes_stale_when_what_it_rests_on_changes() {
-    let (scene, runbook) = (Scene::new(), Scene::two_steps() + "covers = 'finance'\n[[step]]\nname = 'job'\nbuiltin = 'resume'\n");
+    let (scene, runbook) =
+        (Scene::new(), Scene::two_steps() + "covers = 'finance'\n[[step]]\nname = 'job'\nbuiltin = 'resume'\n");
     let stale = || {
         scene.dimout.json(&["readiness", JOB]);
         scene.dimout.json(&["rehearsal", "runbooks"])["runbooks"][0]["stale"].to_string()
@@ -82,7 +87,10 @@ fn a_copy_is_labelled_and_counts_only_by_the_setting() {
     let head = format!("{HEAD}copy = 'staging'\n");
     scene.assert_refused(&format!("{head}[[step]]\nname = 'job'\nbuiltin = 'resume'\n"), "must not resume the real");
     let run = scene.rehearse(&(head + &action("b", "etl01")));
-    assert!(run["passed"] == true && run["copy"] == "staging" && run["stale"].to_string().contains("copies_count"), "{run:#}");
+    assert!(
+        run["passed"] == true && run["copy"] == "staging" && run["stale"].to_string().contains("copies_count"),
+        "{run:#}"
+    );
     let score = || scene.dimout.json(&["readiness", JOB])["score"].as_u64().unwrap();
     let without = score();
     scene.dimout.run(&["settings", "copies_count=yes"]).ok();
@@ -120,4 +128,27 @@ fn a_wave_runs_its_runbooks_side_by_side_and_a_draft_runs_as_it_is() {
         scene.dimout.run(&["rehearsal", "tick", &id, &step]).ok();
     }
     assert_eq!(lines(&scene.dimout.state(&id, "passed")["jobs"], &["name"]), [JOB, "stock.sh"]);
+
+    scene.dimout.run(&["rehearsal", "save", &scene.dimout.file(&stock)]).ok();
+    let kept = scene.dimout.json(&["rehearsal", "runbooks", JOB])["runbooks"][0].take();
+    assert!(kept["name"] == "money" && kept["stale"] == json!(["the runbook has changed"]), "{kept:#}");
+    assert!(scene.dimout.refusal(&["rehearsal", "run", "money"]).to_string().contains("would run twice"));
+}
+
+#[test]
+fn the_old_job_is_run_and_its_output_is_checked() {
+    let scene = Scene::new();
+    scene.host.write("/opt/etl/revenue.sh", "#!/bin/sh\nprintf 'id,amount\\n1,10\\n' > /srv/out/revenue.csv\n");
+    scene.host.write("/srv/out/new.csv", "id,amount\n1,11\n");
+    scene.host.sh("touch -d '3 hours ago' /srv/out/revenue.csv").ok();
+    scene.dimout.run(&["set", JOB, "rerunnable=yes"]).ok();
+    let sides = ["--old", "/srv/out/revenue.csv", "--new", "/srv/out/new.csv"];
+    scene.dimout.run(&[&["shadow", "start", JOB, "--replacement", "v2", "--key", "id"][..], &sides].concat()).ok();
+    let step = |kind: &str| format!("[[step]]\nname = '{kind}'\nbuiltin = '{kind}'\n");
+    let checks = step("fresh") + "output = '/srv/out/revenue.csv'\nwithin = '1h'\n" + &step("reconciles");
+    let outcomes = |steps: &str| lines(&scene.rehearse(&format!("{HEAD}{steps}"))["steps"], &["outcome"]);
+    assert_eq!(outcomes(&checks), ["failed", "skipped"]);
+    assert_eq!(outcomes(&(step("run") + &checks)), ["done", "done", "failed"]);
+    scene.host.write("/srv/out/new.csv", "id,amount\n1,10\n");
+    assert_eq!(scene.rehearse(&[HEAD, &step("run"), &checks].concat())["passed"], true);
 }

@@ -11,7 +11,7 @@ fn message(error: Value) -> String {
 
 #[test]
 fn a_recurring_rehearsal_keeps_its_zone_and_avoids_blackouts_and_brownouts() {
-    let scene = Scene::new();
+    let (scene, _store) = Scene::on_postgres();
     let dimout = &scene.dimout;
     scene.estate.clock.set("2030-03-18T12:00:00Z");
     dimout.run(&["set", "revenue.csv", "critical=no"]).ok();
@@ -19,15 +19,23 @@ fn a_recurring_rehearsal_keeps_its_zone_and_avoids_blackouts_and_brownouts() {
     let file = dimout.file(&Scene::two_steps());
     let schedule = ["rehearsal", "schedule", &file, "--announced", "on the wiki"];
     let brownout = ["brownout", "schedule", "revenue.csv", "--for", "1h", "--announced", "on the wiki", "--at"];
-    assert!(message(dimout.refusal(&["rehearsal", "schedule", &file, "--at", "2030-03-20 10:00"])).contains("nobody would hear"));
+    assert!(
+        message(dimout.refusal(&["rehearsal", "schedule", &file, "--at", "2030-03-20 10:00"]))
+            .contains("nobody would hear")
+    );
     assert!(message(dimout.refusal(&[&schedule[..], &["--at", "2030-03-26 10:00"]].concat())).contains("blackout"));
     dimout.run(&[&brownout[..], &["2030-04-02 07:30"]].concat()).ok();
-    assert!(message(dimout.refusal(&[&schedule[..], &["--at", "2030-04-02 08:00"]].concat())).contains("overlaps brownout"));
+    assert!(
+        message(dimout.refusal(&[&schedule[..], &["--at", "2030-04-02 08:00"]].concat())).contains("overlaps brownout")
+    );
 
     let first = dimout.json(&[&schedule[..], &["--every", "0 10 * * Tue", "--tz", "Europe/Paris"]].concat());
     assert_eq!(first["starts"], "2030-03-19T09:00:00Z");
     assert!(message(dimout.refusal(&[&brownout[..], &["2030-03-19 08:30"]].concat())).contains("overlaps rehearsal"));
-    assert!(message(dimout.refusal(&[&schedule[..], &["--at", "2030-03-19 09:10"]].concat())).contains("overlaps rehearsal"));
+    assert!(
+        message(dimout.refusal(&[&schedule[..], &["--at", "2030-03-19 09:10"]].concat()))
+            .contains("overlaps rehearsal")
+    );
     assert_eq!(ran(&scene.host), [""; 0]);
     scene.estate.clock.set("2030-03-19T09:00:01Z");
     dimout.state(first["id"].as_str().unwrap(), "passed");

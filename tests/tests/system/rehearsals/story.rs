@@ -1,6 +1,7 @@
 //! One job from a runbook that would have failed, through its cutover, to a real rollback.
 
 use dimout_tests::{Coordinator, Estate, Host, Postgres, eventually, until};
+use jiff::SignedDuration;
 use serde_json::{Value, json};
 
 use super::{ALLOW, JOB, Rehearsing, lines};
@@ -78,6 +79,7 @@ fn three_findings_are_mended_and_the_job_goes_forward_and_back() {
     let [db01, etl01, bi01] = ["db01", "etl01", "bi01"].map(|name| estate.host(name));
     let postgres = Postgres::builder().set("log_connections", "on").on_clock().start_on(&db01);
     postgres.sql(SCHEMA);
+    postgres.sql(&format!("ALTER ROLE etl VALID UNTIL '{}'", estate.clock.now() + SignedDuration::from_hours(3)));
     db01.sh("sed -i '1i host all etl all scram-sha-256' /etc/postgresql/*/main/pg_hba.conf").ok();
     postgres.sql("ALTER SYSTEM SET log_statement = 'all'");
     postgres.sql("SELECT pg_reload_conf()");
@@ -91,11 +93,15 @@ fn three_findings_are_mended_and_the_job_goes_forward_and_back() {
     for (side, pause) in [("new", 0), ("old", 1)] {
         let switch = format!("#!/bin/sh\nsleep {pause}\necho 'TABLE {side}_revenue' > /etc/switch/dashboard.sql\n");
         bi01.write(&format!("/etc/dimout/actions/dashboard-to-{side}"), switch);
-        etl01.write(&format!("/etc/dimout/actions/files-to-{side}"), format!("#!/bin/sh\necho {side} > /etc/switch/files\n"));
+        etl01.write(
+            &format!("/etc/dimout/actions/files-to-{side}"),
+            format!("#!/bin/sh\necho {side} > /etc/switch/files\n"),
+        );
     }
     bi01.write("/etc/switch/dashboard.sql", "TABLE old_revenue\n");
     etl01.write("/etc/switch/files", "old\n");
-    let hosts = || [etl01.read("/etc/cron.d/revenue"), etl01.read("/etc/switch/files"), bi01.read("/etc/switch/dashboard.sql")];
+    let hosts =
+        || [etl01.read("/etc/cron.d/revenue"), etl01.read("/etc/switch/files"), bi01.read("/etc/switch/dashboard.sql")];
     let on_the_old = hosts();
 
     let catalog = "[[database]]\nname = 'dwh'\nurl = 'postgres://dimout@localhost/dwh'\n";
@@ -108,12 +114,15 @@ fn three_findings_are_mended_and_the_job_goes_forward_and_back() {
     }
     until("the three consumers are known", || {
         let draft = dimout.run(&["rehearsal", "draft", JOB]).ok();
-        let is_traced = dimout.inventory().dataset("public.old_revenue")["consumers"].to_string().contains("dashboard.sh");
+        let is_traced =
+            dimout.inventory().dataset("public.old_revenue")["consumers"].to_string().contains("dashboard.sh");
         if is_traced && draft.matches("builtin = \"seen\"").count() == 3 { Ok(()) } else { Err(draft) }
     });
-    dimout.meet_all_but_the_rollback(JOB, "revenue_v2");
+    let check = dimout.json(&["rehearsal", "check", &dimout.file(FIRST_TRY)]);
+    assert!(check.to_string().contains("expiring-credential"), "{check:#}");
 
-    postgres.sql("ALTER ROLE etl VALID UNTIL '2020-01-01'");
+    estate.clock.advance("4h");
+    dimout.meet_all_but_the_rollback(JOB, "revenue_v2");
     let first = dimout.run(&["rehearsal", "run", &dimout.file(FIRST_TRY), "--json"]);
     let run = first.json();
     assert_eq!((first.code, &run["passed"], &run["state"]), (Some(1), &json!(false), &json!("failed")), "{run:#}");
@@ -133,13 +142,19 @@ fn three_findings_are_mended_and_the_job_goes_forward_and_back() {
     dimout.run(&["set", JOB, "rerunnable=yes"]).ok();
     dimout.run(&["rehearsal", "save", &dimout.file(&mended)]).ok();
     let (score, open) = blocked_by(&dimout);
-    assert!(score == 14 && open.as_array().unwrap().len() == 1 && open.to_string().contains("rehears"), "{score} {open}");
+    assert!(
+        score == 14 && open.as_array().unwrap().len() == 1 && open.to_string().contains("rehears"),
+        "{score} {open}"
+    );
     let cut_over = ["cutover", JOB, "--decommission-by", "2036-01-31", "--owner", "finance"];
     dimout.refusal(&cut_over);
 
     let run = see_through(&dimout, &bi01, &dimout.begin(&mended), "passed");
     assert_eq!(run["course"], "before-cutover");
-    assert!(run["seconds"].as_f64() > Some(1.0) && run["forward"][0]["ended"].as_str() < run["steps"][0]["started"].as_str());
+    assert!(
+        run["seconds"].as_f64() > Some(1.0)
+            && run["forward"][0]["ended"].as_str() < run["steps"][0]["started"].as_str()
+    );
     assert_eq!(hosts(), on_the_old);
     assert_eq!(blocked_by(&dimout), (json!(17), json!([])));
 
@@ -151,7 +166,10 @@ fn three_findings_are_mended_and_the_job_goes_forward_and_back() {
     eventually("the job is seen to be paused", || dimout.inventory().job(JOB)["enabled"] == false);
     estate.clock.advance("23d");
     let idle = dimout.json(&["rehearsal", "check", JOB])["runbooks"][0].take();
-    assert!(idle["findings"].to_string().contains("has missed 23 of its runs") && idle["stale"] == json!([]), "{idle:#}");
+    assert!(
+        idle["findings"].to_string().contains("has missed 23 of its runs") && idle["stale"] == json!([]),
+        "{idle:#}"
+    );
 
     let id = dimout.json(&["rehearsal", "run", JOB, "--no-wait"])["id"].as_str().unwrap().to_owned();
     let run = see_through(&dimout, &bi01, &id, "passed");
@@ -161,7 +179,8 @@ fn three_findings_are_mended_and_the_job_goes_forward_and_back() {
     println!("{}", dimout.run(&["rehearsal", "show", &id]).ok());
 
     dimout.run(&["settings", "approval=both", &format!("blackouts={}", dimout.today())]).ok();
-    let id = dimout.json(&["rollback", JOB, "--reason", "totals are wrong", "--no-wait"])["id"].as_str().unwrap().to_owned();
+    let id =
+        dimout.json(&["rollback", JOB, "--reason", "totals are wrong", "--no-wait"])["id"].as_str().unwrap().to_owned();
     assert_eq!(see_through(&dimout, &bi01, &id, "rolled-back")["passed"], true);
     estate.clock.advance("2d");
     assert_eq!(dimout.json(&["stage", JOB])["jobs"][0]["stage"], "shadowing");
