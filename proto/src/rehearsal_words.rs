@@ -4,12 +4,12 @@ use dimout_model::{Millis, duration};
 
 use crate::rehearsal::{Finding, Rehearsal, Runbook, Task};
 
-/// Like `0.25s` or `3h 40m`.
+/// Like `250ms`, `1.25s` or `3h 40m`.
 pub fn seconds_in_words(seconds: f64) -> String {
-    if seconds < 60.0 && seconds.fract() != 0.0 {
+    if (1.0..60.0).contains(&seconds) && seconds.fract() != 0.0 {
         format!("{seconds:.2}s")
     } else {
-        duration::words((seconds * 1000.0) as Millis)
+        duration::words((seconds * 1000.0).round() as Millis)
     }
 }
 

@@ -19,8 +19,9 @@ from datetime import datetime
 from itertools import pairwise
 from pathlib import Path
 
-from agent import World
 from timing import PROGRAMS
+
+from agent import World
 
 WORK_SECONDS = 0.05
 ANSIBLE_STEPS = 10
@@ -48,12 +49,14 @@ def rehearse(world: World, log: Path, steps: int) -> float:
     runbook.write_text(
         "job = 'job1.sh'\nclaimed = '1h'\n" + "".join(step.format(n, socket.gethostname()) for n in range(steps))
     )
+    dimout = (PROGRAMS / "dimout", "--json", "--data", world.folder / "data")
+    while subprocess.run([*dimout, "show", "job1.sh"], capture_output=True, check=False).returncode != 0:
+        time.sleep(0.2)
     began = time.time()
-    command = [PROGRAMS / "dimout", "--json", "--data", world.folder / "data", "rehearsal", "run", runbook]
-    run = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=False).stdout)
+    run = json.loads(subprocess.run([*dimout, "rehearsal", "run", runbook], stdout=subprocess.PIPE, check=False).stdout)
+    assert run.get("passed"), run
     whole, truth = time.time() - began, noted(log)
     pairs = list(zip(run["forward"] + run["steps"], truth, strict=True))
-    assert all(task["outcome"] == "done" for task, _ in pairs)
     lengths = [abs(task["seconds"] - (end - start)) for task, (start, end) in pairs]
     moments = [
         abs(datetime.fromisoformat(task[field]).timestamp() - true)
@@ -75,8 +78,9 @@ def ansible(world: World, action: Path, log: Path) -> float:
     (world.folder / "play.yml").write_text(json.dumps(play))
     variables = {**os.environ, "ANSIBLE_PIPELINING": "1", "ANSIBLE_HOME": str(world.folder), "LC_ALL": "C.UTF-8"}
     variables["ANSIBLE_REMOTE_TMP"] = str(world.folder / "remote")
+    variables["ANSIBLE_PYTHON_INTERPRETER"] = sys.executable
     command = ["ansible-playbook", "-i", "localhost,", "-c", "local", str(world.folder / "play.yml")]
-    subprocess.run(command, env=variables, stdin=subprocess.DEVNULL, capture_output=True, check=True)
+    subprocess.run(command, env=variables, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, check=True)
     return statistics.median(gaps(noted(log)))
 
 

@@ -1,13 +1,14 @@
 //! What a run comes to.
 
-use dimout_model::{Millis, Result, duration};
+use dimout_model::{Millis, Result};
+use dimout_proto::rehearsal_words::seconds_in_words;
 use dimout_rules::rehearsal::{Leg, Outcome, Plan, Standing};
 
 use crate::calendar::bookings;
 use crate::plan::lifecycle::{self, Basis, Move, Stage};
-use crate::rehearsal::announce;
 use crate::rehearsal::checks::Weight;
 use crate::rehearsal::record::Record;
+use crate::rehearsal::{announce, seconds};
 use crate::store::{Db, Id};
 use crate::{App, steps};
 
@@ -55,7 +56,7 @@ fn measure(record: &mut Record, plan: &Plan, is_given_up: bool, now: Millis) {
         }
         part.way_back = is_whole.then_some(taken);
         if taken > part.claimed {
-            let (taken, claimed) = (duration::words(taken), duration::words(part.claimed));
+            let [taken, claimed] = [taken, part.claimed].map(|length| seconds_in_words(seconds(length)));
             let end = if is_whole { "" } else { " without finishing" };
             let message = format!("the way back of {} took {taken}{end}, against a claim of {claimed}", part.name);
             let weight = if record.run.is_in_earnest() { Weight::Note } else { Weight::Fails };

@@ -127,8 +127,12 @@ fn shape(file: &File<'_>, written: &WrittenStep) -> Result<Step> {
 }
 
 fn order(file: &File<'_>, written: &Written, steps: &mut [Step]) -> Result<()> {
-    let names: Vec<_> = steps.iter().map(|step| step.name.to_lowercase()).collect();
-    let index_of = |name: &str| names.iter().position(|known| *known == name.to_lowercase());
+    let plain = |name: &str| name.to_lowercase().split_whitespace().collect::<Vec<_>>().join(" ");
+    let names: Vec<_> = steps.iter().map(|step| plain(&step.name)).collect();
+    let index_of = |name: &str| {
+        let name = plain(name);
+        names.iter().position(|known| *known == name)
+    };
     for (index, (step, written)) in steps.iter_mut().zip(&written.step).enumerate() {
         let written = written.get_ref();
         if index_of(&step.name) != Some(index) {
@@ -139,7 +143,9 @@ fn order(file: &File<'_>, written: &Written, steps: &mut [Step]) -> Result<()> {
             continue;
         };
         for name in after.get_ref().names() {
-            let unknown = || file.wrong(after.span(), format!("no step is called \"{name}\""));
+            let unknown = || {
+                file.wrong(after.span(), format!("no step is called \"{name}\"")).hint("copy the name from that step")
+            };
             step.after.push(index_of(name).ok_or_else(unknown)? as u32);
         }
     }
