@@ -44,3 +44,6 @@ CREATE TABLE bookings (
     words TEXT NOT NULL,
     PRIMARY KEY (owner_id, thing_id)
 );
+
+-- The holds whose agent has had to connect anew while they were open.
+CREATE TABLE broken_contacts (hold_id BIGINT PRIMARY KEY);

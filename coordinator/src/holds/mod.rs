@@ -86,6 +86,23 @@ pub async fn take_report(db: &mut Db, id: Id) -> Result<Option<Hold>> {
     report(db, id).await
 }
 
+/// Before anything that the host says on a new stream is stored.
+async fn note_new_contact(app: &App, host: Id) -> Result<()> {
+    let open = "SELECT id FROM holds WHERE host_id = $1 AND wanted <> 'end' AND report IS NOT NULL";
+    // Most hosts have none, and all of them connect at once after a restart.
+    if sql!(open, host).column::<Id>(&mut *app.store.read().await?).await?.is_empty() {
+        return Ok(());
+    }
+    let mut db = app.store.write().await?;
+    sql!(format!("INSERT INTO broken_contacts {open} ON CONFLICT DO NOTHING"), host).run(&mut db).await?;
+    db.commit().await
+}
+
+/// Whether its agent was restarted, or lost the coordinator, and has come back.
+pub async fn has_lost_contact(db: &mut Db, id: Id) -> Result<bool> {
+    Ok(!sql!("SELECT hold_id FROM broken_contacts WHERE hold_id = $1", id).column::<Id>(db).await?.is_empty())
+}
+
 pub fn is_over(hold: &Hold) -> bool {
     ["undone", "kept"].contains(&hold.phase.as_str())
 }

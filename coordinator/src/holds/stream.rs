@@ -65,6 +65,7 @@ impl Changes for Service {
     async fn converge(&self, request: Request<Streaming<Standing>>) -> Result<Response<Self::ConvergeStream>, Status> {
         let (app, certificate, outline) = (self.app.clone(), grpc::certificate(&request), self.outline.clone());
         let host = grpc::caller(&app, certificate.as_deref()).await?.agent().map_err(from_failure)?;
+        super::note_new_contact(&app, host).await.map_err(from_failure)?;
         let talk = Talk {
             changes: app.changes(),
             wanted: Wanted::default(),

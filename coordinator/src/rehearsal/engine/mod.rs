@@ -104,6 +104,7 @@ async fn advance(app: &App, mut record: Record, looks: bool) -> Result<()> {
                 record.call_off(state, cause);
                 record.is_urgent = true;
             }
+            News::Interrupted(cause) => record.call_off("interrupted", cause),
             News::Ended(task, end) => settle(&mut db, &mut record, &plan, task, end).await?,
         }
     }

@@ -21,6 +21,8 @@ pub enum News {
     /// The first steps may start, once these runs, which wait for a person, are out of the way.
     Ready(Vec<Record>),
     CallOff(&'static str, String),
+    /// It turns home, and the steps that are under way are left to end.
+    Interrupted(String),
     Ended(usize, End),
 }
 
@@ -53,6 +55,10 @@ pub async fn of(db: &mut Db, record: &Record, plan: &Plan, looks: bool, now: Mil
             _ => {}
         }
         words.insert(session.id, steps::words(db, Id(session.id)).await?);
+        if record.is_on_course() && holds::has_lost_contact(db, Id(session.id)).await? {
+            let host = host_of(record, session);
+            news.push(News::Interrupted(format!("the agent on {host} was restarted, or lost the coordinator")));
+        }
     }
     if record.is_on_course() && now > record.span().to {
         news.insert(0, News::CallOff("failed", "it was not over by its deadline".into()));

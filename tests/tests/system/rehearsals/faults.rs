@@ -99,8 +99,7 @@ impl Pair {
             dimout.run(&["rehearsal", "tick", &id, "--as", if fault == Fault::Fails { "retry" } else { "done" }]).ok();
             run = at_rest();
         }
-        // An agent's death alone takes nothing from the step, which its guard sees to the end.
-        assert!(run["passed"] == false || fault == Fault::AgentDies, "{round}: {run:#}");
+        assert_eq!(run["state"], if fault == Fault::Fails { "failed" } else { "interrupted" }, "{round}: {run:#}");
         assert_eq!(self.away(), [""; 0], "{round}: {run:#}");
         assert_eq!(self.scene.host.read("/etc/cron.d/revenue"), crontab, "{round}");
     }
