@@ -68,6 +68,7 @@ fn a_leftover_is_tracked_and_an_item_attested_in_a_browser() {
     remove(&dimout, &host, "authorized-key:partner", "present");
 
     browser.follow("Hosts");
+    browser.follow("etl01");
     browser.follow("Retire it");
     browser.follow("Make the last check");
     browser.assert_shows(&["retiring", "dimout-agent"]);
