@@ -14,6 +14,7 @@ const MOST_ELEMENTS: usize = 2_000_000;
 const MOST_ATTRIBUTES: usize = 1000;
 
 /// Bytes as text: by their byte order mark, or else as UTF-8 if they are that, or else as declared.
+/// Lines that end in a carriage return alone get a line feed in its place.
 pub fn text(bytes: &[u8]) -> Cow<'_, str> {
     let wide = match bytes {
         [b'<', 0, ..] => Some(UTF_16LE),
@@ -25,11 +26,12 @@ pub fn text(bytes: &[u8]) -> Cow<'_, str> {
         let label = declaration.split_once_str("encoding")?.1.split(|byte| b"\"'".contains(byte)).nth(1)?;
         Encoding::for_label(label).filter(|encoding| encoding.is_ascii_compatible() && *encoding != UTF_8)
     };
-    match (wide, str::from_utf8(bytes)) {
+    let text = match (wide, str::from_utf8(bytes)) {
         (Some(encoding), _) => encoding.decode(bytes).0,
         (None, Ok(text)) => text.into(),
         (None, Err(_)) => declared().unwrap_or(encoding_rs::WINDOWS_1252).decode(bytes).0,
-    }
+    };
+    if !text.contains('\n') && text.contains('\r') { text.replace('\r', "\n").into() } else { text }
 }
 
 /// The local name of the root element of a document that starts with `head`.

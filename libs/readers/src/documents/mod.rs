@@ -26,7 +26,7 @@ use crate::scripts::{UNKNOWN, is_rooted, label, tidy};
 pub const LARGEST: u64 = 256 << 20;
 const HEAD: usize = 64 << 10;
 const ENDINGS: &str =
-    "dtsx ispac ktr kjb hpl hwf item dsx xml xlsx xlsm xlsb xls xltx xltm rdl rdlc rsd mdb mde accdb accde";
+    "dtsx ispac ktr kjb hpl hwf item dsx isx xml xlsx xlsm xlsb xls xltx xltm rdl rdlc rsd mdb mde accdb accde";
 
 pub(crate) struct Format {
     name: &'static str,
@@ -49,6 +49,7 @@ static FORMATS: &[&Format] = &[
     &pentaho::FORMAT,
     &talend::FORMAT,
     &datastage::FORMAT,
+    &datastage::ARCHIVE,
     &reports::FORMAT,
     &ACCESS,
     &workbooks::FORMAT,

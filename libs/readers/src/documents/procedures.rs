@@ -1,10 +1,13 @@
 //! Files of SQL. Each routine is a job, and so are the statements outside them.
 
+use std::borrow::Cow;
 use std::sync::LazyLock;
 
-use dimout_model::Result;
+use dimout_model::clock::{DAY, HOUR, MINUTE, SECOND};
 use dimout_model::command::among;
 use dimout_model::findings::{DatasetRef, Definition};
+use dimout_model::schedule::{self, Days, Rule};
+use dimout_model::{Millis, Result};
 use dimout_sql::{Dialect, Routine};
 use foldhash::HashMap;
 use regex::{Regex, RegexSet};
@@ -16,7 +19,7 @@ use crate::xml::Lines;
 
 pub(super) static FORMAT: Format = Format::new("sql", recognise, read);
 
-pub const ENDINGS: &str = "sql prc proc sp spl pls plb pkb pck pkg fnc trg ddl hql q bteq btq tsql psql pgsql";
+pub const ENDINGS: &str = "sql prc proc sp spl pls plb pks tpb pkb pck pkg fnc trg ddl hql q bteq btq tsql psql pgsql";
 /// The kind of the job that a file's loose statements make.
 pub const SCRIPT: &str = "script";
 
@@ -55,11 +58,21 @@ fn recognise(file: &File) -> bool {
     static ROUTINE: LazyLock<Regex> = LazyLock::new(|| {
         pattern(r"(?im)^\s*create\s+(?:or\s+\w+\s+)?(?:definer\S+\s+)?(?:proc|procedure|function|package\s+body)\s")
     });
-    let text = file.text();
-    let is_text = !text.contains('\0') && !text.trim().is_empty() && file.root.is_empty();
+    static STATEMENT: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"(?im)^\s*(?:create|alter|select|insert|update|delete|merge)\s"));
+    let text = text_of(file);
+    // Programs of other kinds share some of the endings.
+    let is_binary = file.bytes.contains(&0) && !STATEMENT.is_match(&text) && file.holds("\0");
+    let is_text = !is_binary && !text.trim().is_empty() && file.root.is_empty();
     is_text
         && (among(ENDINGS, &file.ending)
             || among("txt ", &file.ending) && !text.starts_with("#!") && (is_sql(&text) || ROUTINE.is_match(&text)))
+}
+
+/// A copy may be padded with NULs, and UTF-16 that has lost its byte order mark is full of them.
+fn text_of<'a>(file: &File<'a>) -> Cow<'a, str> {
+    let text = file.text();
+    if text.contains('\0') { text.replace('\0', "").into() } else { text }
 }
 
 fn dialect_of(text: &str) -> Dialect {
@@ -73,7 +86,7 @@ fn dialect_of(text: &str) -> Dialect {
 }
 
 fn read(file: &File) -> Result<Vec<Definition>> {
-    let text = file.text();
+    let text = text_of(file);
     let dialect = file.dialect.unwrap_or_else(|| dialect_of(&text));
     let (routines, lines) = (dimout_sql::routines(&text, dialect), Lines::of(&text));
     let mut by_leaf = HashMap::<String, Vec<&Routine>>::default();
@@ -114,6 +127,9 @@ fn read(file: &File) -> Result<Vec<Definition>> {
         for named in STATISTICS.captures_iter(&routine.text).take_while(|_| dialect == Dialect::Teradata) {
             found.table(Use::Named, &session, "", &named[1]);
         }
+        if routine.kind == "event" {
+            event(job, &text[routine.start..]);
+        }
         if let Some(table) = &routine.fired_by {
             job.command = format!("when {} is written", table.to_lowercase());
             found.table(Use::Read, &session, "", table);
@@ -142,6 +158,24 @@ fn read(file: &File) -> Result<Vec<Definition>> {
         is_wanted.then(|| Definition { declared: job.unknown.is_empty().then_some(it), ..job })
     });
     Ok(jobs.collect())
+}
+
+/// MySQL runs an event by the clock. `text` begins with its definition.
+fn event(job: &mut Definition, text: &str) {
+    static HEAD: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(r"(?is)\bon\s+schedule\s+(?:every\s+'?(\d{1,6})'?\s+(second|minute|hour|day|week)\s)?(.*?)\bdo\b")
+    });
+    let Some(found) = HEAD.captures(text) else { return };
+    let part = |at| found.get(at).map_or(String::new(), |it| it.as_str().to_lowercase());
+    let units = [("second", SECOND), ("minute", MINUTE), ("hour", HOUR), ("day", DAY), ("week", 7 * DAY)];
+    let every =
+        units.iter().find(|(name, _)| *name == part(2)).zip(part(1).parse::<Millis>().ok().filter(|it| *it > 0));
+    job.schedule = match every {
+        Some(((_, unit), count)) => format!("every {}", schedule::length(count * unit)),
+        None => Rule::at([], Days::Unknown).to_string(),
+    };
+    let words = part(3);
+    job.enabled = !words.split('\'').step_by(2).any(|part| part.contains("disable") && !part.contains("disable on"));
 }
 
 fn leaf(name: &str) -> &str {

@@ -1,11 +1,14 @@
 //! Reporting Services definitions: reports, and the datasets that they share.
 
+use std::sync::LazyLock;
+
 use dimout_model::Result;
 use dimout_model::command::among;
 use dimout_model::findings::Definition;
 use dimout_sql::Dialect;
+use regex::Regex;
 
-use super::expression::{self, Syntax};
+use super::expression::{self, Syntax, pattern};
 use super::{File, Format, first, name_of};
 use crate::scripts::{Connection, Gathering, Use, dialect_of};
 use crate::xml::{self, Element, Node};
@@ -35,17 +38,19 @@ fn read(file: &File) -> Result<Vec<Definition>> {
         let setting = |key| {
             sources.get(name).and_then(|it| it.child("ConnectionProperties")).map_or("", |it: Node| it.text_of(key))
         };
-        let (provider, mut connection) = (setting("DataProvider"), Connection::parse(&value(setting("ConnectString"))));
-        if connection.session.dialect == Dialect::Generic || provider == "ORACLE" {
+        let provider = setting("DataProvider");
+        let mut connection = Connection::parse(&format!("{};Provider={provider}", value(setting("ConnectString"))));
+        if connection.session.dialect == Dialect::Generic {
             connection.session.dialect = if among("SQL ", provider) { Dialect::Tsql } else { dialect_of(provider) };
         }
         found.connection(name_of(name), &connection);
         let command = value(set.text_of("Query/CommandText"));
+        // A shared data source does not say that it is a cube.
+        static CUBE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)\bon\s+columns\b|^\s*(?:evaluate|define)\b"));
+        let is_other = among("OLEDB-MD XML SHAREPOINTLIST SAPBW ESSBASE System.Data.DataSet PBIDATASET", provider);
         match set.text_of("Query/CommandType") {
             _ if provider == "ENTERDATA" => {}
-            _ if among("OLEDB-MD XML SHAREPOINTLIST SAPBW ESSBASE System.Data.DataSet PBIDATASET", provider) => {
-                found.unresolved("reads a source that is not queried in SQL")
-            }
+            _ if is_other || CUBE.is_match(&command) => found.unresolved("reads a source that is not queried in SQL"),
             _ if connection.file.is_some() => found.file(Use::Read, &connection.file.unwrap_or_default()),
             "StoredProcedure" => found.table(Use::Call, &connection.session, "", &command),
             "TableDirect" => found.table(Use::Read, &connection.session, "", &command),

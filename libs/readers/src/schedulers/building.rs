@@ -174,7 +174,7 @@ pub(super) fn is_for_windows(line: &str) -> bool {
 }
 
 /// A weekday by its English name, or the first two letters or more of that.
-pub(super) fn weekday(name: &str) -> Option<jiff::civil::Weekday> {
+pub(crate) fn weekday(name: &str) -> Option<jiff::civil::Weekday> {
     let names = ["sunday", "monday", "tuesday", "wednesday", "thursday", "friday", "saturday"];
     jiff::civil::Weekday::from_sunday_zero_offset(place_among(&names, name, 2)?).ok()
 }

@@ -20,6 +20,7 @@ pub mod windows;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+pub(crate) use building::weekday;
 use dimout_model::findings::{Calendar, Definition, Definitions, Findings, Problem, Problems, Source};
 use dimout_model::{Failure, command, mask};
 use foldhash::HashMap;

@@ -5,6 +5,7 @@
 
 mod actions;
 mod batch;
+mod built_ins;
 mod code;
 mod connection;
 mod credentials;

@@ -46,7 +46,8 @@ static FILES: LazyLock<[(Option<Use>, Regex); 3]> = LazyLock::new(|| {
     let copy = r"\bcopy\s+(?:[\w.\x22{}]+\s*(?:\([^)]*\))?|\([^;]*?\))\s*";
     let client_read = r"\\copy\s+[^\s(]+\s*(?:\([^)]*\))?\s*from\s+|\.import\b.*\bfile\s*=?\s*";
     let client_write = r"\\copy\s.*\bto\s+|(?:\\o|\\g|spool|:out)[ \t]+|\.export\b.*\bfile\s*=?\s*";
-    let server_read = format!(r"{copy}from|\binfile|\blocal\s+inpath|\bbulk\s+insert\s+\S+\s+from");
+    let server_read =
+        format!(r"{copy}from|\binfile|\blocal\s+inpath|\bbulk\s+insert\s+\S+\s+from|\bopenrowset\s*\(\s*bulk\s*n?");
     let read = format!(r"^\s*(?:{client_read}){file}|(?:{server_read})\s*{quoted}");
     let write = format!(r"^\s*(?:{client_write}){file}|(?:{copy}to|\boutfile|\blocal\s+directory)\s*{quoted}");
     let included = format!(r"^\s*(?:(?:\\ir?|\\include|\\\.|source|:r)[ \t]+|@@?|\.run\s+file\s*=?\s*){file}[ \t;]*$");
@@ -82,9 +83,7 @@ impl Follower<'_> {
         }
         let code: Vec<_> = text.lines().filter(|line| !line.trim_start().starts_with("--")).collect();
         let code = code.join("\n");
-        if !tables.calls.is_empty() {
-            self.started_by_sql(&code, &tables.calls);
-        }
+        self.built_ins(&session, &code, &tables);
         for (how, pattern) in FILES.iter() {
             let files = pattern.captures_iter(&code).filter_map(|found| found.iter().skip(1).flatten().next());
             for file in files
@@ -95,24 +94,6 @@ impl Follower<'_> {
                     Some(how) => self.file(*how, file),
                     None => self.sql_file(&session, &self.beside_or_here(file)),
                 }
-            }
-        }
-    }
-
-    /// SQL Server's procedures that start a job, a package or a command.
-    fn started_by_sql(&mut self, code: &str, calls: &[String]) {
-        static START: LazyLock<Regex> = LazyLock::new(|| {
-            let job = r"(sp_start_job|xp_cmdshell)\]?\s*(?:@job_name\s*=\s*)?";
-            let package = r"(create_execution)\b\]?(?:[^;]*?@package_name\s*=\s*)?";
-            Regex::new(&format!(r"(?i)\b(?:{job}|{package})(?:N?'((?:[^']|'')*)')?")).expect("a fixed pattern")
-        });
-        for found in START.captures_iter(code) {
-            let name = found.get(1).or(found.get(2)).map_or(String::new(), |name| name.as_str().to_lowercase());
-            let text = found.get(3).map_or(UNKNOWN.to_owned(), |text| text.as_str().replace("''", "'"));
-            match &*name {
-                _ if !calls.iter().any(|call| call.to_lowercase().ends_with(&name)) => {}
-                "xp_cmdshell" => self.apart(|this| this.batch(&text)),
-                _ => self.found.starts(&text),
             }
         }
     }
@@ -135,6 +116,10 @@ impl Follower<'_> {
 
     /// A name that is all decided at run time is not claimed, and such a schema is left off.
     pub(super) fn table(&mut self, how: Use, session: &Session, name: &str) {
+        // Where Oracle's `table@link` leads is kept in the database, so it stands for that table anywhere.
+        if let Some((name, _)) = name.split_once('@').filter(|(name, _)| mask::is_name(name)) {
+            return self.table(how, &Session::of(session.dialect), name);
+        }
         let name = name.rsplit_once("{name}.").map_or(name, |(_, rest)| rest);
         let last = name.rsplit('.').next().unwrap_or(name).replace(UNKNOWN, "").replace(family::DATE, "");
         self.found.opaque |= name.contains(UNKNOWN);

@@ -1,5 +1,6 @@
-//! IBM DataStage exports, as DSX or XML: server jobs, parallel jobs and sequences.
+//! IBM DataStage exports, as DSX or XML: server jobs, parallel jobs and sequences. Of an `.isx`, only their names.
 
+mod connectors;
 mod records;
 
 use std::sync::LazyLock;
@@ -7,36 +8,49 @@ use std::sync::LazyLock;
 use dimout_model::command::among;
 use dimout_model::findings::Definition;
 use dimout_model::{Failure, Result};
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use records::{Record, values};
 use regex::Regex;
 
 use super::expression::{expand, pattern};
-use super::{File, Format, first, or_unknown};
+use super::{File, Format, ending_of, first, or_unknown, stem_of};
+use crate::archive::{self, Archive};
 use crate::scripts::{Connection, Gathering, Use, dialect_of};
-use crate::xml::{self, Element, Lines, Node};
+use crate::xml::{self, Lines};
 
 pub(super) static FORMAT: Format = Format::new("datastage", recognise, read);
+pub(super) static ARCHIVE: Format = Format::new("isx", is_archive, read_archive);
 
 const FILES: &[&str] = &["FileName", "file", "filepattern", "dataset", "fileset", "lookupfileset"];
 const TABLES: &[&str] = &["TableName", "TableNames", "table"];
-const STATEMENTS: [&str; 12] = [
-    "query",
-    "SqlPrimary",
-    "SqlInsert",
-    "SqlUpdate",
-    "SqlDelete",
-    "USERSQL",
-    "FULLSQL",
-    "SQL",
-    "BeforeSQL",
-    "AfterSQL",
-    "open",
-    "close",
-];
+const STATEMENTS: &str = "query insert update delete SqlPrimary SqlRef SqlInsert SqlUpdate SqlDelete USERSQL FULLSQL SQL \
+    BeforeSQL AfterSQL SQLBEFORE SQLAFTER open close";
+/// Shared containers inside one another.
+const DEEPEST: usize = 32;
 
 fn recognise(file: &File) -> bool {
     file.root == "DSExport" || file.text().trim_start().starts_with("BEGIN HEADER")
+}
+
+fn is_archive(file: &File) -> bool {
+    let has_manifest = || memchr::memmem::find(file.bytes, b"IS-MANIFEST.MF").is_some();
+    archive::is_zip(file.bytes) && (file.ending == "isx" || has_manifest())
+}
+
+/// Its entries are named `server/project/folders/job.pjb`, with another ending for each kind of job.
+fn read_archive(file: &File) -> Result<Vec<Definition>> {
+    let archive = Archive::open(&file.name, file.bytes)?;
+    let jobs = archive.names().iter().filter(|entry| among("pjb sjb qjb mjb", &ending_of(entry))).map(|entry| {
+        let (project, job) =
+            (entry.split('/').nth(1).unwrap_or_default(), file.job("gui", "datastage", stem_of(entry)));
+        Definition {
+            key: format!("datastage:{}:{entry}", file.path),
+            aliases: vec![format!("{project}/{}", job.name)],
+            unknown: "dimout reads a job from a .dsx or XML export, and not from an .isx".to_owned(),
+            ..job
+        }
+    });
+    Ok(jobs.collect())
 }
 
 fn read(file: &File) -> Result<Vec<Definition>> {
@@ -51,21 +65,15 @@ fn read(file: &File) -> Result<Vec<Definition>> {
     let sets = lists()
         .flat_map(|set| defaults(set).map(move |(name, value)| (format!("{}.{name}", set.own("Identifier")), value)));
     let sets: HashMap<_, _> = sets.collect();
+    let containers = top.iter().filter(|it| among("DSSHAREDCONTAINER SharedContainer", &it.kind));
+    let containers: HashMap<_, _> = containers.map(|it| (it.own("Identifier"), it)).collect();
     let jobs = top.iter().filter(|it| among("DSJOB Job", &it.kind)).map(|job| {
         let root = job.children.iter().find(|record| record.own("Identifier") == "ROOT");
         let parameters = root.into_iter().flat_map(defaults).collect();
-        let mut walk = Walk { found: Gathering::new(&file.name), parameters, sets: &sets };
+        let (found, entered) = (Gathering::new(&file.name), HashSet::default());
+        let mut walk = Walk { found, parameters, sets: &sets, containers: &containers, entered, depth: 0 };
         root.into_iter().for_each(|root| walk.routines(root));
-        let by_id: HashMap<_, _> = job.children.iter().map(|record| (record.own("Identifier"), record)).collect();
-        for stage in &job.children {
-            let class = stage.own("OLEType");
-            if class.ends_with("Stage") || class.ends_with("Activity") {
-                let pins = |list| {
-                    stage.own(list).split_terminator('|').filter_map(|id| by_id.get(id).copied()).collect::<Vec<_>>()
-                };
-                walk.stage(stage, &pins("InputPins"), &pins("OutputPins"));
-            }
-        }
+        walk.stages(job);
         let name = job.own("Identifier");
         let aliases = (!project.is_empty()).then(|| format!("{project}/{name}")).into_iter().collect();
         Definition {
@@ -88,6 +96,10 @@ struct Walk<'a> {
     found: Gathering,
     parameters: HashMap<&'a str, &'a str>,
     sets: &'a HashMap<String, &'a str>,
+    /// The shared containers of the export.
+    containers: &'a HashMap<&'a str, &'a Record>,
+    entered: HashSet<&'a str>,
+    depth: usize,
 }
 
 impl Walk<'_> {
@@ -111,6 +123,49 @@ impl Walk<'_> {
         }
         if !record.own("JobControlCode").is_empty() && record.own("JobType") != "2" {
             self.found.unresolved("has job control code, which may use anything");
+            self.attached(record.own("JobControlCode"));
+        }
+    }
+
+    /// The jobs that BASIC code takes hold of, each by its name or by a variable that has it.
+    fn attached(&mut self, code: &str) {
+        static PIECE: LazyLock<Regex> = LazyLock::new(|| {
+            pattern(
+                r#"(?im)^\s*[*!].*|^\s*([\w.$]+)\s*=\s*["']([\w.:]+)["']\s*$|DSAttachJob\(\s*(?:["']([\w:]+)|([\w.$]+))"#,
+            )
+        });
+        let mut variables = HashMap::default();
+        for found in PIECE.captures_iter(code) {
+            let part = |at| found.get(at).map(|it| it.as_str());
+            variables.extend(part(1).zip(part(2)));
+            part(3).or_else(|| variables.get(part(4)?).copied()).into_iter().for_each(|job| self.found.starts(job));
+        }
+    }
+
+    /// Those of a job or a shared container.
+    fn stages(&mut self, owner: &Record) {
+        let by_id: HashMap<_, _> = owner.children.iter().map(|record| (record.own("Identifier"), record)).collect();
+        for stage in &owner.children {
+            let class = stage.own("OLEType");
+            if class.ends_with("Stage") || class.ends_with("Activity") {
+                let pins = |list| {
+                    stage.own(list).split_terminator('|').filter_map(|id| by_id.get(id).copied()).collect::<Vec<_>>()
+                };
+                self.stage(stage, &pins("InputPins"), &pins("OutputPins"));
+            }
+        }
+    }
+
+    fn container(&mut self, name: &str) {
+        match self.containers.get_key_value(name) {
+            Some((name, container)) if self.depth < DEEPEST => {
+                if self.entered.insert(name) {
+                    self.depth += 1;
+                    self.stages(container);
+                    self.depth -= 1;
+                }
+            }
+            _ => self.found.unresolved("uses a shared container that is not in this export"),
         }
     }
 
@@ -122,23 +177,21 @@ impl Walk<'_> {
         match () {
             () if is("JobActivity") => self.found.starts(&self.filled(stage.own("Jobname"))),
             () if is("ExecCmd") => {
-                let command = stage.get(&["FileName", "CommandName", "Command"]);
+                let command = stage.get(&["Path", "FileName", "CommandName", "Command"]);
                 self.found.command(&self.filled(&format!(
                     "{} {}",
                     or_unknown(command),
                     stage.get(&["Arguments", "Parameters"])
                 )))
             }
-            () if is("JSWait") => self.found.file(Use::Flag, &self.filled(or_unknown(stage.own("FileName")))),
+            () if is("JSWait") => {
+                self.found.file(Use::Flag, &self.filled(or_unknown(stage.get(&["FileName", "Path"]))))
+            }
             () if is("JSMail") || is("JSNotif") => {
                 self.found.mail(&self.filled(stage.get(&["ToAddress", "Recipients"])))
             }
-            () if is("RoutineActivity")
-                || is("External")
-                || is("Wrapped")
-                || is("Java")
-                || !stage.own("ContainerName").is_empty() =>
-            {
+            () if !stage.own("ContainerName").is_empty() => self.container(stage.own("ContainerName")),
+            () if is("RoutineActivity") || is("External") || is("Wrapped") || is("Java") => {
                 self.found.unresolved("runs code from elsewhere, which may use anything")
             }
             () if !stage.get(&["XMLProperties"]).is_empty() => self.connector(stage, kind, inputs, outputs),
@@ -152,6 +205,7 @@ impl Walk<'_> {
                     self.found.unresolved("calls a routine, which may use anything");
                 }
             }
+            () if is("Terminator") || is("UserVars") || is("LoopActivity") => {}
             () if is("PxPeek") || is("PxLookup") && !is("FileSet") => {}
             () => {
                 inputs.iter().for_each(|pin| self.link(Use::Write, stage, pin, kind));
@@ -166,7 +220,7 @@ impl Walk<'_> {
         let one = |names: &[&str]| first(get(names));
         let (files, folder, tables) = (get(FILES), one(&["Directory"]), get(TABLES));
         let statements: Vec<_> =
-            STATEMENTS.iter().flat_map(|name| get(&[name])).filter(|text| text.contains(' ')).collect();
+            STATEMENTS.split(' ').flat_map(|name| get(&[name])).filter(|text| text.contains(' ')).collect();
         let source = one(&["DSN", "DATABASE", "data_source", "server"]);
         let connection = Connection::to(kind, "", "", &one(&["UserName", "user"]), &one(&["Password"]));
         for file in &files {
@@ -182,61 +236,11 @@ impl Walk<'_> {
         }
         let is_store = ["File", "DataSet", "ODBC", "DB2", "DRS", "XML"].iter().any(|sign| kind.contains(sign))
             || dialect_of(kind) != Default::default()
-            || [stage.own("InputPins"), stage.own("OutputPins")].contains(&"")
-                && !kind.contains("Generator")
-                && !kind.contains("JS");
+            || [stage.own("InputPins"), stage.own("OutputPins")].contains(&"") && !kind.contains("Generator");
         if !tables.is_empty() || !statements.is_empty() {
             self.found.connection(first([&*source, stage.own("Name")]), &connection);
         } else if is_store && files.is_empty() {
             self.found.unresolved("does not say what it reads or writes");
-        }
-    }
-
-    /// A connector keeps its settings as an XML document, in the stage and in its links.
-    fn connector(&mut self, stage: &Record, kind: &str, inputs: &[&Record], outputs: &[&Record]) {
-        let holders = [stage].into_iter().chain(inputs.iter().chain(outputs).copied());
-        let texts = holders.map(|it| it.get(&["XMLProperties"])).filter(|text| !text.is_empty());
-        // The declaration is of no use, and an export that was laid out again breaks it over lines.
-        let texts =
-            texts.map(|text| text.strip_prefix("<?").and_then(|it| it.split_once("?>")).map_or(text, |(_, rest)| rest));
-        let Ok(documents) = texts.map(|text| xml::parse("", text)).collect::<Result<Vec<_>>>() else {
-            return self.found.unresolved("has settings that cannot be read");
-        };
-        let nodes = || documents.iter().flat_map(|it| it.descendants()).filter(Node::is_element);
-        let get = |names: &str| {
-            self.filled(first(nodes().filter(|it| among(names, it.tag_name().name())).map(Element::content)))
-        };
-        let (host, database) = (get("Hostname Host"), get("Database Server DataSource"));
-        let is_alias = kind.contains("ODBC");
-        let mut connection =
-            Connection::to(kind, &host, if is_alias { "" } else { &database }, &get("Username"), &get("Password"));
-        if get("URL").starts_with("jdbc:") {
-            connection.session = Connection::parse(&get("URL")).session;
-        }
-        let how =
-            if get("Context") == "2" || outputs.is_empty() && !inputs.is_empty() { Use::Write } else { Use::Read };
-        let (table, file, is_generated) = (get("TableName"), get("FileName File"), get("GenerateSQL") == "1");
-        let mut statements = Vec::new();
-        for node in nodes().filter(|it| !it.content().is_empty()) {
-            let name = node.tag_name().name();
-            let is_own = name.ends_with("Statement") && !name.starts_with("Generate") || name == "Statements";
-            if is_own && !is_generated || among("BeforeSQL AfterSQL BeforeSQLNode AfterSQLNode", name) {
-                let is_in_file =
-                    node.children().any(|it| it.tag_name().name().starts_with("ReadFromFile") && it.content() == "1");
-                statements.push((self.filled(node.content()), is_in_file, is_own));
-            }
-        }
-        self.found.connection(stage.own("Name"), &connection);
-        for (text, is_in_file, _) in &statements {
-            match is_in_file {
-                true => self.found.unresolved("takes its SQL from a file"),
-                false => self.found.sql(&connection.session, text),
-            }
-        }
-        if table.is_empty() && !file.is_empty() {
-            self.found.file(how, &file);
-        } else if !statements.iter().any(|(.., is_own)| *is_own) || how == Use::Write && !table.is_empty() {
-            self.found.table(how, &connection.session, "", &table);
         }
     }
 }

@@ -78,10 +78,8 @@ pub fn of_xml(node: Node, lines: &Lines) -> Record {
     let kind =
         if node.is("SubRecord") { node.parent().map_or("", |list| list.attr("Name")) } else { node.tag_name().name() };
     let mut record = Record { kind: kind.to_owned(), line: lines.at(node), ..Record::default() };
-    record.properties.extend(
-        [("Identifier", "Identifier"), ("OLEType", "Type")]
-            .map(|(key, name)| (key.to_owned(), node.attr(name).to_owned())),
-    );
+    let key = |name: &str| if name == "Type" { "OLEType" } else { name }.to_owned();
+    record.properties.extend(node.attributes().map(|it| (key(it.name()), it.value().to_owned())));
     for child in node.children().filter(Node::is_element) {
         match child.tag_name().name() {
             "Property" => record.properties.push((child.attr("Name").to_owned(), child.content().to_owned())),
@@ -92,11 +90,16 @@ pub fn of_xml(node: Node, lines: &Lines) -> Record {
     record
 }
 
-/// The values in a parallel stage's list, such as `\(2)\(2)0\(1)\(3)file\(2)/in/a.txt\(2)0`, or else the one value.
-pub fn values(text: &str) -> Vec<String> {
+/// Undoes the `\(9)` in which an export writes control characters and those outside its character set.
+pub fn decoded(text: &str) -> String {
     static CODE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\\\(([0-9A-Fa-f]{1,4})\)"));
     let character = |found: &Captures| u32::from_str_radix(&found[1], 16).ok().and_then(char::from_u32);
-    let text = CODE.replace_all(text, |found: &Captures| character(found).unwrap_or(' ').to_string());
+    CODE.replace_all(text, |found: &Captures| character(found).unwrap_or(' ').to_string()).into_owned()
+}
+
+/// The values in a parallel stage's list, such as `\(2)\(2)0\(1)\(3)file\(2)/in/a.txt\(2)0`, or else the one value.
+pub fn values(text: &str) -> Vec<String> {
+    let text = decoded(text);
     let values: Vec<_> = match text.contains('\u{3}') {
         true => text.split('\u{1}').filter_map(|item| item.strip_prefix('\u{3}')?.split('\u{2}').nth(1)).collect(),
         false => vec![&text],

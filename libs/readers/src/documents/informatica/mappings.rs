@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use super::{DEEPEST, Walk, attribute};
+use super::{DEEPEST, Walk, values_of};
 use crate::documents::{first, or_unknown};
 use crate::scripts::{Connection, Session, UNKNOWN, Use, dialect_of, is_rooted};
 use crate::xml::{Element, Node};
@@ -12,7 +12,13 @@ struct Settings<'a>(Vec<Node<'a, 'a>>);
 
 impl<'a> Settings<'a> {
     fn get(&self, name: &str) -> &'a str {
-        first(self.0.iter().flat_map(|node| node.all("PARTITION").chain([*node])).map(|node| attribute(node, name)))
+        first(self.all(name))
+    }
+
+    /// The value for each partition.
+    fn all(&self, name: &str) -> Vec<&'a str> {
+        let mut given = self.0.iter().map(|node| values_of(*node, name).collect::<Vec<_>>());
+        given.find(|values| !values.is_empty()).unwrap_or_default()
     }
 }
 
@@ -42,8 +48,9 @@ impl<'a> Walk<'a> {
             let own = overrides.get(&*format!("{prefix}{}", instance.attr("NAME"))).into_iter().flatten().copied();
             instances.push((instance, object, Settings(own.chain([instance]).chain(object).collect())));
         }
-        // A qualifier with a query of its own reads what that names, whatever its sources are.
-        let queried = instances.iter().filter(|(.., settings)| !settings.get("Sql Query").is_empty());
+        // A qualifier with a query of its own reads what that names. If the query is a parameter, its sources stand in.
+        let is_spelled_out = |query| self.filled(query).to_lowercase().contains("from");
+        let queried = instances.iter().filter(|(.., settings)| is_spelled_out(settings.get("Sql Query")));
         let queried: Vec<_> =
             queried.flat_map(|(it, ..)| it.all("ASSOCIATED_SOURCE_INSTANCE")).map(|it| it.attr("NAME")).collect();
         let product =
@@ -52,8 +59,8 @@ impl<'a> Walk<'a> {
         for (instance, object, settings) in &instances {
             let (name, kind) = (instance.attr("NAME"), instance.attr("TRANSFORMATION_TYPE"));
             let session = self.session_of(settings, product);
-            for key in ["Pre SQL", "Post SQL", "Sql Query", "Lookup Sql Override"] {
-                self.found.sql(&session, &self.filled(settings.get(key)));
+            for key in ["Pre SQL", "Post SQL", "Sql Query", "Lookup Sql Override", "Update Override"] {
+                settings.all(key).iter().for_each(|text| self.found.sql(&session, &self.filled(text)));
             }
             for key in ["Source Filter", "User Defined Join", "Lookup Source Filter"] {
                 let condition = self.filled(settings.get(key));
@@ -62,7 +69,9 @@ impl<'a> Walk<'a> {
                 }
             }
             let is_source = instance.attr("TYPE") == "SOURCE";
-            let own_name = object.map_or(instance.attr("TRANSFORMATION_NAME"), |it| it.attr("NAME"));
+            let given = instance.attr("TRANSFORMATION_NAME");
+            let shortcut = || self.find(*instance, "SHORTCUT", given).map_or(given, |it| it.attr("REFOBJECTNAME"));
+            let own_name = object.map_or_else(shortcut, |it| it.attr("NAME"));
             let is_flat = object.is_some_and(|it| is_file(it.attr("DATABASETYPE")));
             let relational = settings.0.iter().any(|it| it.attr("SUBTYPE").starts_with("Relational"));
             match kind {
@@ -71,11 +80,7 @@ impl<'a> Walk<'a> {
                         self.found.command(&self.filled(settings.get("Command")));
                         continue;
                     }
-                    self.file(
-                        Use::Read,
-                        settings.get("Source file directory"),
-                        first([settings.get("Source filename"), own_name]),
-                    );
+                    self.files(Use::Read, settings, ["Source file directory", "Source filename"], own_name);
                     if settings.get("Source filetype") == "Indirect" {
                         self.found.unresolved("reads the files that a list names");
                     }
@@ -86,17 +91,20 @@ impl<'a> Walk<'a> {
                     self.table(Use::Read, &session, settings.get("Owner Name"), table);
                 }
                 _ if instance.attr("TYPE") != "TARGET" => self.transformation(kind, settings, &session),
-                _ if !relational && (is_flat || !settings.get("Output filename").is_empty()) => self.file(
-                    Use::Write,
-                    settings.get("Output file directory"),
-                    first([settings.get("Output filename"), own_name]),
-                ),
+                _ if !relational && settings.get("Output Type") == "Command" => {
+                    self.found.command(&self.filled(or_unknown(settings.get("Command"))))
+                }
+                _ if !relational && (is_flat || !settings.get("Output filename").is_empty()) => {
+                    self.files(Use::Write, settings, ["Output file directory", "Output filename"], own_name)
+                }
                 _ => {
                     let table = first([settings.get("Target Table Name"), own_name]);
                     self.table(Use::Write, &session, settings.get("Table Name Prefix"), table);
                 }
             }
             match object {
+                // An instance that stands for the ports of the mapplet that holds it.
+                Some(own) if *own == mapping => {}
                 Some(mapplet)
                     if mapplet.is("MAPPLET") && *mapplets < 10 * DEEPEST && prefix.matches('.').count() < DEEPEST =>
                 {
@@ -111,11 +119,9 @@ impl<'a> Walk<'a> {
 
     fn transformation(&mut self, kind: &str, settings: &Settings<'a>, session: &Session) {
         match kind {
-            "Lookup Procedure" | "Lookup" if is_file(settings.get("Source Type")) => self.file(
-                Use::Read,
-                settings.get("Lookup source file directory"),
-                settings.get("Lookup source filename"),
-            ),
+            "Lookup Procedure" | "Lookup" if is_file(settings.get("Source Type")) => {
+                self.files(Use::Read, settings, ["Lookup source file directory", "Lookup source filename"], "")
+            }
             "Lookup Procedure" | "Lookup" if settings.get("Lookup Sql Override").is_empty() => {
                 self.table(Use::Read, session, "", settings.get("Lookup table name"))
             }
@@ -147,10 +153,15 @@ impl<'a> Walk<'a> {
         self.found.table(how, session, &self.filled(schema), &self.filled(name));
     }
 
-    fn file(&mut self, how: Use, folder: &str, name: &str) {
-        let (folder, name) = (self.filled(folder), self.filled(or_unknown(name)));
-        let is_whole = folder.is_empty() && (is_rooted(&name) || name.starts_with(UNKNOWN));
-        self.found.file(how, &if is_whole { name } else { format!("{}/{name}", or_unknown(&folder)) });
+    /// Each partition may have a file of its own.
+    fn files(&mut self, how: Use, settings: &Settings<'a>, keys: [&str; 2], default: &str) {
+        let [folders, names] = keys.map(|key| settings.all(key));
+        for at in 0..folders.len().max(names.len()).max(1) {
+            let [folder, name] = [&folders, &names].map(|all| all.get(at).or(all.first()).copied());
+            let (folder, name) = (self.filled(folder.unwrap_or("")), self.filled(or_unknown(name.unwrap_or(default))));
+            let is_whole = folder.is_empty() && (is_rooted(&name) || name.starts_with(UNKNOWN));
+            self.found.file(how, &if is_whole { name } else { format!("{}/{name}", or_unknown(&folder)) });
+        }
     }
 }
 

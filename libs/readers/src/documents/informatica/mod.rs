@@ -59,7 +59,9 @@ fn read(file: &File) -> Result<Vec<Definition>> {
                 "MAPPING" => walk.mapping(node, None),
                 _ => walk.workflow(node, true),
             }
-            if walk.took_default.get() && node.descendants().any(|it| !attribute(it, "Parameter Filename").is_empty()) {
+            let reused = walk.seen.iter().filter_map(|id| document.get_node(*id));
+            let mut parts = node.descendants().chain(reused);
+            if walk.took_default.get() && parts.any(|it| !attribute(it, "Parameter Filename").is_empty()) {
                 walk.found.about("it", "");
                 walk.found.unresolved("has a parameter file, which may change what it uses");
             }
@@ -122,11 +124,12 @@ impl<'a> Walk<'a> {
             match self.find(instance, element, name) {
                 Some(session) if kind == "Session" => {
                     self.session(session, enabled);
-                    // An instance of a reusable session may have files and connections of its own.
-                    if enabled
-                        && instance.children().any(|it| it.is("SESSIONEXTENSION") || it.is("SESSTRANSFORMATIONINST"))
-                    {
-                        self.run(session, Some(instance));
+                    // An instance of a reusable session may have files, connections and commands of its own.
+                    if enabled {
+                        if instance.children().any(|it| it.is("SESSIONEXTENSION") || it.is("SESSTRANSFORMATIONINST")) {
+                            self.run(session, Some(instance));
+                        }
+                        self.components(instance);
                     }
                 }
                 Some(worklet) if kind == "Worklet" => {
@@ -140,7 +143,10 @@ impl<'a> Walk<'a> {
                     }
                 }
                 _ if !enabled => {}
-                Some(task) => self.task(task),
+                Some(task) => {
+                    self.task(task);
+                    self.commands(instance);
+                }
                 None => self.found.unresolved("is not in this export"),
             }
         }
@@ -153,7 +159,14 @@ impl<'a> Walk<'a> {
             return;
         }
         self.run(session, None);
-        for component in session.all("SESSIONCOMPONENT").filter(|it| !it.attr("TYPE").contains("variable assignment")) {
+        self.components(session);
+    }
+
+    /// What runs before and after a session.
+    fn components(&mut self, owner: Node<'a, 'a>) {
+        let does_work = |it: &Node| !it.attr("TYPE").contains("variable assignment") && it.attr("ISNONE") != "YES";
+        for component in owner.all("SESSIONCOMPONENT").filter(does_work) {
+            self.commands(component);
             match component.child("TASK").or_else(|| self.find(component, "TASK", component.attr("REFOBJECTNAME"))) {
                 Some(task) => self.task(task),
                 None => self.found.unresolved("runs a task that is not in this export"),
@@ -170,7 +183,7 @@ impl<'a> Walk<'a> {
 
     fn task(&mut self, task: Node<'a, 'a>) {
         match task.attr("TYPE") {
-            "Command" => task.all("VALUEPAIR").for_each(|it| self.found.command(&self.filled(it.attr("VALUE")))),
+            "Command" => self.commands(task),
             "Email" => self.found.mail(&self.filled(attribute(task, "Email User Name"))),
             "Event Wait" => {
                 let path = first(["Filewatch name", "File Watch Name"].map(|name| attribute(task, name)));
@@ -181,6 +194,10 @@ impl<'a> Walk<'a> {
             }
             _ => {}
         }
+    }
+
+    fn commands(&mut self, owner: Node<'a, 'a>) {
+        owner.all("VALUEPAIR").for_each(|it| self.found.command(&self.filled(it.attr("VALUE"))));
     }
 
     fn defaults(&mut self, owner: Node<'a, 'a>) {
@@ -201,6 +218,12 @@ impl<'a> Walk<'a> {
 }
 
 fn attribute<'a>(node: Node<'a, 'a>, name: &str) -> &'a str {
+    values_of(node, name).next().unwrap_or_default()
+}
+
+/// An attribute is given once for each partition.
+fn values_of<'a>(node: Node<'a, 'a>, name: &str) -> impl Iterator<Item = &'a str> {
     let attributes = node.all("ATTRIBUTE").chain(node.all("TABLEATTRIBUTE"));
-    first(attributes.filter(|it| it.attr("NAME").eq_ignore_ascii_case(name)).map(|it| it.attr("VALUE").trim()))
+    let named = attributes.filter(move |it| it.attr("NAME").eq_ignore_ascii_case(name));
+    named.map(|it| it.attr("VALUE").trim()).filter(|value| !value.is_empty())
 }

@@ -4,15 +4,17 @@ mod steps;
 
 use std::sync::LazyLock;
 
-use dimout_model::Result;
+use dimout_model::clock::{MINUTE, SECOND};
 use dimout_model::command::among;
 use dimout_model::findings::Definition;
+use dimout_model::schedule::{Schedule, length};
+use dimout_model::{Millis, Result};
 use foldhash::{HashMap, HashSet};
 use regex::Regex;
 
 use super::expression::{expand, pattern};
 use super::{File, Format, first};
-use crate::scripts::{Connection, Gathering};
+use crate::scripts::{Connection, Gathering, Use};
 use crate::xml::{self, Element, Lines, Node};
 
 pub(super) static FORMAT: Format = Format::new("pentaho", recognise, read);
@@ -61,7 +63,10 @@ fn job<'a>(file: &'a File<'a>, root: Node<'a, 'a>) -> Definition {
     let listed =
         root.all("entries").chain(root.all("actions")).flat_map(|list| list.children().filter(Node::is_element));
     let steps: Vec<_> = root.all("step").chain(root.all("transform")).chain(listed).collect();
-    let start = steps.iter().copied().find(|step| step.text_of("start") == "Y");
+    // Hop has one special kind of action, and so no flag to tell the start by.
+    let is_start =
+        |step: &Node| step.child("start").map_or(step.text_of("type") == "SPECIAL", |_| is_on(*step, "start"));
+    let start = steps.iter().copied().find(is_start);
     let stopped = stopped(root, &steps, start);
     // Old jobs keep entries that are not on the canvas.
     for step in steps.iter().filter(|it| it.text_of("draw") != "N" || !stopped.contains(it.text_of("name"))) {
@@ -70,6 +75,7 @@ fn job<'a>(file: &'a File<'a>, root: Node<'a, 'a>) -> Definition {
             unit.step(*step, &kind.to_lowercase().replace('_', ""));
         }
     }
+    unit.bookkeeping(info);
     let schedule = start.and_then(schedule).unwrap_or_default();
     Definition { schedule, declared: Some(unit.found.finish()), ..file.job("gui", "pentaho", info.text_of("name")) }
 }
@@ -99,16 +105,39 @@ fn schedule(start: Node) -> Option<String> {
     let number = |name| start.text_of(name).parse::<u32>().ok();
     let time = format!("{} {}", number("minutes")?, number("hour")?);
     let schedule = match (start.text_of("repeat"), number("schedulerType")?) {
-        ("Y", 1) => format!("*/{} * * * *", number("intervalMinutes").filter(|minutes| (1..=60).contains(minutes))?),
+        ("Y", 1) => {
+            let count = |name| Millis::from(number(name).unwrap_or(0));
+            let every = count("intervalMinutes") * MINUTE + count("intervalSeconds") * SECOND;
+            format!("every {}", length(Some(every).filter(|every| *every > 0)?))
+        }
         ("Y", 2) => format!("{time} * * *"),
         ("Y", 3) => format!("{time} * * {}", number("weekDay")?),
         ("Y", 4) => format!("{time} {} * *", number("DayOfMonth")?),
         _ => return None,
     };
-    dimout_model::schedule::Schedule::parse(&schedule).is_ok().then_some(schedule)
+    Schedule::parse(&schedule).is_ok().then_some(schedule)
+}
+
+/// Most flags are `Y` or `N`, and some `T` or `F`.
+fn is_on(node: Node, flag: &str) -> bool {
+    among("Y T", node.text_of(flag))
 }
 
 impl<'a> Unit<'a> {
+    /// The tables that it logs to, and those from which it takes its range of dates.
+    fn bookkeeping(&mut self, info: Node<'a, 'a>) {
+        let logs = info.all("log").flat_map(|log| log.children()).chain(info.children());
+        let logs = logs.filter(|it| it.tag_name().name().ends_with("-log-table"));
+        let dated = info.all("maxdate").chain(info.all("dependencies").flat_map(|all| all.all("dependency")));
+        self.found.about("it", "");
+        for (how, node) in logs.map(|it| (Use::Write, it)).chain(dated.map(|it| (Use::Read, it))) {
+            if !node.text_of("connection").is_empty() && !node.text_of("table").is_empty() {
+                let session = self.connection(node.text_of("connection")).session;
+                self.found.table(how, &session, &self.get(node, &["schema"]), &self.get(node, &["table"]));
+            }
+        }
+    }
+
     fn filled(&self, text: &str) -> String {
         static VARIABLE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\$\{([^{}]+)\}|%%([\w.]+)%%"));
         expand(text, &VARIABLE, &|name| {
@@ -132,7 +161,11 @@ impl<'a> Unit<'a> {
             // For JNDI and ODBC, what stands for the database is only the name of a source.
             let is_direct = matches!(node.text_of("access"), "" | "Native");
             let password = password.trim_start_matches("Encrypted");
-            Connection::to(&kind, &host, if is_direct { &database } else { "" }, &account, password)
+            let given = Connection::to(&kind, &host, if is_direct { &database } else { "" }, &account, password);
+            match node.within("attribute").find(|it| kind == "GENERIC" && it.text_of("code") == "CUSTOM_URL") {
+                Some(url) => Connection { session: Connection::parse(&self.get(url, &["attribute"])).session, ..given },
+                None => given,
+            }
         });
         let connection = connection.unwrap_or_default();
         self.found.connection(name, &connection);

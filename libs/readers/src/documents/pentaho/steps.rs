@@ -3,7 +3,7 @@
 use dimout_model::command::among;
 use dimout_model::family::DATE;
 
-use super::Unit;
+use super::{Unit, is_on};
 use crate::documents::{first, name_of, or_unknown};
 use crate::scripts::{Connection, UNKNOWN, Use, tidy};
 use crate::xml::{Element, Node};
@@ -41,7 +41,13 @@ impl<'a> Unit<'a> {
             }
             _ if among(CODE, kind) => self.found.unresolved("runs code, which may use anything"),
             "shell" if step.text_of("insertScript") == "Y" => self.found.command(&self.get(step, &["script"])),
-            "shell" => self.found.command(&format!("\"{}\"", or_unknown(&self.get(step, &["filename"])))),
+            "shell" => {
+                let arguments = step.children().filter(|it| it.tag_name().name().starts_with("argument"));
+                let arguments = arguments.flat_map(|it| it.descendants()).map(|it| self.filled(it.content()));
+                let words = [or_unknown(&self.get(step, &["filename"])).to_owned()].into_iter().chain(arguments);
+                let line: Vec<_> = words.filter(|word| !word.is_empty()).map(|word| format!("\"{word}\"")).collect();
+                self.found.command(&line.join(" "))
+            }
             "mail" => self.found.mail(&self.get(step, &["destination"])),
             "http" | "rest" | "httppost" | "webservicelookup" => {
                 let sends = kind == "httppost" || among("POST PUT", step.text_of("method"));
@@ -104,11 +110,11 @@ impl<'a> Unit<'a> {
         let session = self.connection(step.text_of("connection")).session;
         let schema = self.get(step, &["schema", "lookup/schema", "schemaname"]);
         let table = self.get(step, &["table", "lookup/table", "tablename"]);
-        let sql = self.get(step, &["sql", "custom_sql"]);
+        let sql = self.get(step, &[if is_on(step, "is_custom_sql") { "custom_sql" } else { "sql" }]);
         let writes = among(TABLE_WRITERS, kind) || kind.contains("load") || kind.contains("output");
         match kind {
-            _ if step.text_of("sqlfromfile") == "Y" => {
-                self.files(Use::Read, step, &["sqlfilename"]);
+            _ if is_on(step, "sqlfromfile") || !step.text_of("sql_from_file").is_empty() => {
+                self.files(Use::Read, step, &["sqlfilename", "sql_from_file"]);
                 self.found.unresolved("takes its SQL from a file");
             }
             _ if step.text_of("tablename_in_field") == "Y" => {

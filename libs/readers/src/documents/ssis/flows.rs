@@ -9,6 +9,9 @@ use crate::documents::{first, or_unknown};
 use crate::scripts::{UNKNOWN, Use};
 use crate::xml::{Element, Node};
 
+const TABLES: [&str; 6] =
+    ["OpenRowset", "TableOrViewName", "TableName", "BulkInsertTableName", "ReferenceTableName", "RefTermTable"];
+
 impl<'a> Package<'a> {
     pub fn component(&mut self, task: Node<'a, 'a>, component: Node<'a, 'a>) {
         let name = component.attr("name");
@@ -51,6 +54,7 @@ impl<'a> Package<'a> {
         if let Some(key) = ["FileName", "XMLData"].into_iter().find(|key| find(key).is_some()) {
             let path = match mode {
                 "" | "0" => get(self, &[key]),
+                "2" => return self.found.unresolved("takes its XML from a variable"),
                 _ => self.variable(task, saved(&format!("{key}Variable"))),
             };
             return self.found.file(how, or_unknown(&path));
@@ -63,8 +67,17 @@ impl<'a> Package<'a> {
         if let Some(file) = connection.as_ref().and_then(|connection| connection.file.as_ref()) {
             return or_unknown(file).split('|').for_each(|file| self.found.file(how, file));
         }
+        if class.contains("Excel") {
+            // Its connection is the project's, and what it names is a sheet.
+            return self.found.file(how, UNKNOWN);
+        }
         let session = connection.unwrap_or_default().session;
-        let mut table = get(self, &["OpenRowset", "TableOrViewName", "TableName", "BulkInsertTableName"]);
+        // A lookup that does not hold all its rows asks for each with a query of its own.
+        if among("1 2", saved("CacheType")) {
+            let by_row = get(self, &["SqlCommandParam"]);
+            self.found.sql(&session, &by_row);
+        }
+        let mut table = get(self, &TABLES);
         let mut sql = get(self, &["SqlCommand"]);
         match mode {
             "1" | "4" if find("OpenRowsetVariable").is_some() => {

@@ -88,6 +88,12 @@ impl<'a> Package<'a> {
                 "ExpressionTask" => {
                     package.assign(node.attr("Expression").split('=').next().unwrap_or_default(), UNKNOWN)
                 }
+                "Executable" => {
+                    for loop_step in ["InitExpression", "AssignExpression"].map(|key| property(node, key)) {
+                        loop_step.split_once('=').into_iter().for_each(|(name, _)| package.assign(name, UNKNOWN));
+                    }
+                }
+                "ExecuteProcessData" => package.assign(node.attr("StandardOutputVariable"), UNKNOWN),
                 "ScriptProject" => {
                     node.attr("ReadWriteVariables").split(',').for_each(|name| package.assign(name, UNKNOWN))
                 }
@@ -175,28 +181,33 @@ impl<'a> Package<'a> {
     }
 
     fn open(&mut self, manager: Node<'a, 'a>) -> Connection {
-        let data = manager.child("ObjectData").and_then(|data| data.first_element_child()).unwrap_or(manager);
-        let text = self.setting(manager, "ConnectionString", property(data, "ConnectionString"));
+        let data = manager.child("ObjectData").unwrap_or(manager);
+        // Some kinds keep their settings one element deeper than others.
+        let saved = |name| first(data.descendants().map(|node| property(node, name)));
+        let text = self.setting(manager, "ConnectionString", saved("ConnectionString"));
         let kind = property(manager, "CreationName").to_uppercase();
         let mut connection = match &*kind {
             "FILE" | "FLATFILE" | "MULTIFILE" | "MULTIFLATFILE" => {
                 Connection { file: Some(text), ..Connection::default() }
             }
             "FTP" | "HTTP" => {
-                let url = if text.contains("://") { text } else { format!("ftp://{text}") };
+                let server = first([self.setting(manager, "ServerName", ""), text, saved("ServerName").to_owned()]);
+                let url = if server.contains("://") { server } else { format!("ftp://{server}") };
                 let source = mask::Url::parse(&url).map(|url| url.endpoint()).unwrap_or_default();
-                Connection { source, account: property(data, "ServerUserName").to_owned(), ..Connection::default() }
+                Connection { source, account: saved("ServerUserName").to_owned(), ..Connection::default() }
             }
             "EXCEL" => {
-                let saved = Connection::parse(&text);
-                let file = self.setting(manager, "ExcelFilePath", saved.file.as_deref().unwrap_or(UNKNOWN));
-                Connection { file: Some(file), ..saved }
+                let given = Connection::parse(&text);
+                let file = self.setting(manager, "ExcelFilePath", given.file.as_deref().unwrap_or(UNKNOWN));
+                Connection { file: Some(file), ..given }
             }
             _ => {
                 // The first of two values for a key stands.
                 let parts = [("ServerName", "Data Source"), ("InitialCatalog", "Initial Catalog")];
                 let parts = parts.map(|(name, key)| format!("{key}={};", self.setting(manager, name, "")));
-                Connection::parse(&(parts.concat() + &text))
+                // ADO.NET names its provider apart from the string.
+                let provider = kind.strip_prefix("ADO.NET:").and_then(|it| it.split(',').next()).unwrap_or_default();
+                Connection::parse(&format!("{}{text};Provider={provider}", parts.concat()))
             }
         };
         let is_password =

@@ -1,9 +1,14 @@
 //! A package's control flow.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
+
 use super::is_set;
 use super::package::{Package, members, property};
+use crate::documents::expression::pattern;
 use crate::documents::{first, name_of, or_unknown};
-use crate::scripts::{UNKNOWN, Use};
+use crate::scripts::{Session, UNKNOWN, Use};
 use crate::xml::{Element, Node};
 
 impl<'a> Package<'a> {
@@ -98,17 +103,17 @@ impl<'a> Package<'a> {
             "FtpData" => {
                 let server = self.connection(data.attr("ConnectionName")).unwrap_or_default().source;
                 let (mut local, mut remote) =
-                    (get(self, "LocalPath", "LocalPath"), get(self, "RemotePath", "RemotePath"));
-                local = if is_set(data.attr("IsLocalPathVariable")) {
+                    (get(self, "LocalPath", "TaskLocalPath"), get(self, "RemotePath", "TaskRemotePath"));
+                local = if is_set(data.attr("TaskIsLocalPathVar")) {
                     self.variable(task, &local)
                 } else {
                     self.path_of(&local)
                 };
-                if is_set(data.attr("IsRemotePathVariable")) {
+                if is_set(data.attr("TaskIsRemotePathVar")) {
                     remote = self.variable(task, &remote);
                 }
                 let url = format!("{server}/{}", remote.trim_start_matches('/'));
-                match data.attr("Operation") {
+                match data.attr("TaskOperationType") {
                     "" | "Send" => {
                         self.found.file(Use::Read, &local);
                         self.found.url(Use::Write, &url);
@@ -117,6 +122,7 @@ impl<'a> Package<'a> {
                         self.found.url(Use::Read, &url);
                         self.found.file(Use::Write, &format!("{local}/{}", name_of(&remote)));
                     }
+                    other if other.ends_with("Local") => {}
                     _ => self.found.url(Use::Named, &url),
                 }
             }
@@ -124,12 +130,29 @@ impl<'a> Package<'a> {
                 let to = [("ToLine", "To"), ("CCLine", "CC"), ("BCCLine", "BCC")]
                     .map(|(name, saved)| get(self, name, saved));
                 self.found.mail(&to.join(";"));
-                let saved: Vec<_> =
-                    data.within("Attachment").map(|it| first([it.attr("FileName"), it.content()])).collect();
+                let saved: Vec<_> = data.descendants().map(|it| it.attr("FileName")).collect();
                 for file in
                     self.setting(task, "FileAttachments", &saved.join("|")).split('|').filter(|it| !it.is_empty())
                 {
                     self.found.file(Use::Read, file);
+                }
+            }
+            "TransferSqlServerObjectsTaskData" => {
+                static TABLE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\[[^\]]+\]\.\[[^\]]+\]"));
+                for (how, side) in [(Use::Read, "Source"), (Use::Write, "Destination")] {
+                    let server = self.connection(data.attr(&format!("{side}Connection"))).unwrap_or_default().session;
+                    let database = data.attr(&format!("{side}Database"));
+                    let session = Session::at(server.dialect, Some(&server.host), Some(database));
+                    for table in TABLE.find_iter(data.attr("TablesList")) {
+                        self.found.table(how, &session, "", table.as_str());
+                    }
+                }
+                if data.attr("TablesList").is_empty()
+                    || ["CopyAllObjects", "CopyAllTables", "IncludeDependentObjects"]
+                        .iter()
+                        .any(|key| is_set(data.attr(key)))
+                {
+                    self.found.unresolved("copies objects that it does not name");
                 }
             }
             "ExpressionTask" => {}

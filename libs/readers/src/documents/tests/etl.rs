@@ -14,7 +14,7 @@ fn an_informatica_session_overrides_its_mapping() {
         <INSTANCE NAME="T1" TRANSFORMATION_NAME="sc_T" TYPE="TARGET"/></MAPPING>
       <MAPPING NAME="m_off"><INSTANCE NAME="B" TRANSFORMATION_NAME="B" TYPE="SOURCE"/></MAPPING>
       <MAPPING NAME="m_alone"><INSTANCE NAME="B" TRANSFORMATION_NAME="B" TYPE="SOURCE"/></MAPPING>
-      <WORKFLOW NAME="wf"><SCHEDULER><SCHEDULEINFO SCHEDULETYPE="RECURRING"><STARTOPTIONS STARTTIME="02:30"/><RECURRING DAYS="1"/></SCHEDULEINFO></SCHEDULER>
+      <WORKFLOW NAME="wf"><SCHEDULER><SCHEDULEINFO SCHEDULETYPE="ONDEMAND"/></SCHEDULER>
         <SESSION NAME="s" MAPPINGNAME="m">
           <SESSTRANSFORMATIONINST SINSTANCENAME="q"><ATTRIBUTE NAME="Sql Query" VALUE="SELECT * FROM OTHER WHERE p = 'hunter2'"/></SESSTRANSFORMATIONINST>
           <SESSTRANSFORMATIONINST SINSTANCENAME="T1"><ATTRIBUTE NAME="Table Name Prefix" VALUE="DW"/></SESSTRANSFORMATIONINST></SESSION>
@@ -22,7 +22,6 @@ fn an_informatica_session_overrides_its_mapping() {
         <TASKINSTANCE NAME="s" TASKNAME="s" TASKTYPE="Session"/><TASKINSTANCE NAME="s_off" TASKNAME="s_off" TASKTYPE="Session" ISENABLED="NO"/>
         <TASKINSTANCE NAME="wl" TASKNAME="wl" TASKTYPE="Worklet"/></WORKFLOW></FOLDER></REPOSITORY></POWERMART>"#;
     let expected = r#"job wf
-        at 30 2 * * *
         reads other
         reads ref.rates
         writes dw.t
@@ -151,4 +150,57 @@ END DSPARAMETERSETS"##;
     );
     let cut: Vec<_> = export.lines().take(9).collect();
     assert_eq!(read("/e/a.dsx", cut.join("\n")).unwrap_err().message, "/e/a.dsx:9: it is cut off");
+}
+
+#[test]
+fn a_hop_workflow_has_a_start_and_flags_of_two_spellings() {
+    let workflow = r#"<workflow><name>w</name><job-log-table><connection>c</connection><table>runs</table></job-log-table>
+      <connection><name>c</name><type>GENERIC</type><attributes>
+        <attribute><code>CUSTOM_URL</code><attribute>jdbc:mysql://db01/dwh?password=hunter2</attribute></attribute></attributes></connection>
+      <actions><action><name>go</name><type>SPECIAL</type><repeat>Y</repeat><schedulerType>1</schedulerType>
+        <intervalMinutes>90</intervalMinutes><hour>0</hour><minutes>0</minutes></action>
+      <action><name>a</name><type>SQL</type><sql>DELETE FROM stale</sql><sqlfromfile>T</sqlfromfile><sqlfilename>/sql/a.sql</sqlfilename></action>
+      <action><name>b</name><type>EVAL_TABLE_CONTENT</type><connection>c</connection><tablename>t</tablename>
+        <is_custom_sql>N</is_custom_sql><custom_sql>SELECT * FROM stale</custom_sql></action>
+      <action><name>c</name><type>SHELL</type><filename>/bin/cp</filename><argument0>/in/a.csv</argument0><argument1>/out/a.csv</argument1></action>
+      <action><name>loose</name><type>SQL</type><sql>DELETE FROM old</sql></action></actions>
+      <hops><hop><from>go</from><to>a</to></hop><hop><from>a</from><to>b</to></hop><hop><from>b</from><to>c</to></hop></hops></workflow>"#;
+    let expected = r#"job w
+        at every 1h30m
+        reads /sql/a.sql
+        reads t @db01/dwh
+        reads /in/a.csv
+        writes /out/a.csv
+        writes runs @db01/dwh
+        off loose
+        ? step "a" takes its SQL from a file"#;
+    check("/e/w.hwf", workflow, expected);
+}
+
+#[test]
+fn talend_has_settings_in_json_and_several_contexts() {
+    let node = |kind: &str, settings: &[(&str, &str)]| {
+        let members = settings
+            .iter()
+            .map(|(name, value)| ((*name).to_owned(), serde_json::json!({"name": name, "storedValue": value})));
+        let json = serde_json::json!({"inner": serde_json::Map::from_iter(members)});
+        format!(
+            "<node componentName='{kind}'><elementParameter name='UNIQUE_NAME' value='{kind}_1'/>
+            <elementParameter name='PROPERTIES' value='{json}'/></node>"
+        )
+    };
+    let shared = ("componentInstanceId", "tJDBCConnection_1");
+    let nodes = [
+        node("tJDBCConnection", &[("jdbcUrl", r#""jdbc:mysql://" + context.host + "/dwh""#)]),
+        node("tJDBCInput", &[shared, ("tablename", r#""stale""#), ("sql", r#""SELECT * FROM orders""#)]),
+        node(
+            "tSnowflakeOutput",
+            &[("db", r#""lake""#), ("tableName", r#""sales""#), ("userId", r#""etl""#), ("password", "hunter2")],
+        ),
+    ];
+    let contexts = "<context name='Live'><contextParameter name='host' value='db01'/></context>
+        <context name='Default'><contextParameter name='host' value='dev'/></context>";
+    let item = format!("<ProcessType defaultContext='Default'>{contexts}{}</ProcessType>", nodes.concat());
+    let expected = "job load\nreads orders @dev/dwh\nreads orders @db01/dwh\nwrites sales @/lake\npassword etl@lake";
+    check("/e/load_0.1.item", item, expected);
 }

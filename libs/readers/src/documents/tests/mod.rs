@@ -1,5 +1,7 @@
 mod corpus;
+mod datastage;
 mod etl;
+mod informatica;
 mod launchers;
 mod procedures;
 mod ssis;
@@ -70,13 +72,15 @@ fn a_report_reads_what_its_datasets_do() {
       <DataSet Name="b"><Query><DataSourceName>dwh</DataSourceName><CommandType>StoredProcedure</CommandType><CommandText>dbo.top_ten</CommandText></Query></DataSet>
       <DataSet Name="c"><Query><DataSourceName>dwh</DataSourceName><CommandText>="SELECT * FROM " &amp; Parameters!t.Value</CommandText></Query></DataSet>
       <DataSet Name="d"><SharedDataSet><SharedDataSetReference>/Shared/Regions</SharedDataSetReference></SharedDataSet></DataSet>
+      <DataSet Name="e"><Query><CommandText>SELECT [Measures].[Sum] ON COLUMNS FROM [Cube]</CommandText></Query></DataSet>
       </DataSets></Report>"#;
     let expected = r#"job Sales.rdl
         reads dbo.sales @db01/dwh
         calls dbo.top_ten @db01/dwh
         starts /Shared/Regions.rsd
         password bi@db01/dwh
-        ? dataset "c" has SQL whose tables cannot all be told"#;
+        ? dataset "c" has SQL whose tables cannot all be told
+        ? dataset "e" reads a source that is not queried in SQL"#;
     check("/r/Sales.rdl", report, expected);
 }
 

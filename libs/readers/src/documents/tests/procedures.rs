@@ -72,3 +72,31 @@ fn postgres_and_mysql() {
         CREATE PROCEDURE q() SELECT * FROM b$$\nDELIMITER ;\nDELETE FROM c;";
     check("/s/a.sql", mysql, "job p\nwrites a\ncalls q\njob q\nreads b\njob a.sql\nwrites c");
 }
+
+#[test]
+fn links_and_built_in_procedures_reach_beyond_the_text() {
+    let oracle = "CREATE PROCEDURE a IS v VARCHAR2(1); BEGIN INSERT INTO t SELECT * FROM hr.staff@live.example;
+        DBMS_MVIEW.REFRESH('mv1, mv2'); DBMS_SCHEDULER.RUN_JOB(job_name => 'NEXT'); END;\n/
+        CREATE PROCEDURE b IS BEGIN f := UTL_FILE.FOPEN('OUT', 'a.csv', 'w'); END;\n/";
+    let expected = "job a\nreads hr.staff\nwrites t\nwrites mv1\nwrites mv2\nstarts NEXT
+        job b\n? it has SQL whose tables cannot all be told";
+    check("/s/a.sql", oracle, expected);
+    let bulk = r"CREATE PROC p AS SELECT * FROM OPENROWSET(BULK N'C:\in\a.csv', SINGLE_CLOB) AS f";
+    check("/s/a.sql", bulk, "job p\nreads C:\\in\\a.csv");
+}
+
+#[test]
+fn an_event_has_its_schedule() {
+    let script = "DELIMITER $$\nCREATE EVENT a ON SCHEDULE EVERY 2 HOUR COMMENT 'disable me' DO DELETE FROM t$$
+        CREATE EVENT b ON SCHEDULE EVERY 1 MONTH DISABLE DO DELETE FROM u$$";
+    check("/s/a.sql", script, "job a\nat every 2h\nwrites t\njob b (off)\nat on unknown days\nwrites u");
+}
+
+#[test]
+fn nuls_and_old_line_ends_make_no_difference() {
+    let script = "-- loads\nCREATE PROC p AS\nDELETE FROM t\n";
+    let wide = script.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for bytes in [format!("{script}\0\0").into_bytes(), script.replace('\n', "\r").into_bytes(), wide] {
+        check("/s/a.sql", bytes, "job p\nwrites t");
+    }
+}

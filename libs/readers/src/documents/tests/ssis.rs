@@ -73,3 +73,45 @@ fn a_project_shares_its_settings_and_one_bad_package_spoils_no_other() {
         unknown: /p/Sales.ispac!Cut.dtsx:1: it is cut off";
     check("/p/Sales.ispac", project, expected);
 }
+
+#[test]
+fn transfers_mail_and_lookups_name_what_they_use() {
+    let body = r#"<D:ConnectionManagers>
+      <D:ConnectionManager D:ObjectName="bank" D:CreationName="FTP"><D:ObjectData><D:ConnectionManager>
+        <D:FtpConnection D:ConnectionString="ftp.example.com"/></D:ConnectionManager></D:ObjectData></D:ConnectionManager>
+      <D:ConnectionManager D:ObjectName="ora" D:CreationName="ADO.NET:System.Data.OracleClient.OracleConnection, Version=4.0">
+        <D:ObjectData><D:ConnectionManager D:ConnectionString="Data Source=DWH;"/></D:ObjectData></D:ConnectionManager>
+    </D:ConnectionManagers><D:Variables>
+      <D:Variable D:Namespace="User" D:ObjectName="In"><D:VariableValue>D:\in</D:VariableValue></D:Variable>
+      <D:Variable D:Namespace="User" D:ObjectName="Year"><D:VariableValue>1999</D:VariableValue></D:Variable>
+    </D:Variables><D:Executables>
+      <D:Executable D:ObjectName="Get"><D:ObjectData><FtpData ConnectionName="bank" TaskOperationType="Receive"
+        TaskIsLocalPathVar="True" TaskLocalPath="User::In" TaskRemotePath="/out/rates.csv"/></D:ObjectData></D:Executable>
+      <D:Executable D:ObjectName="Years" D:InitExpression="@Year = 2020"><D:Executables><D:Executable D:ObjectName="Mail">
+        <D:PropertyExpression D:Name="FileAttachments">"D:\\out\\" + @[User::Year] + ".pdf"</D:PropertyExpression>
+        <D:ObjectData><SendMailTaskData/></D:ObjectData></D:Executable></D:Executables></D:Executable>
+      <D:Executable><D:ObjectData><SendMailTaskData><Attachments FileName="D:\out\a.csv"/></SendMailTaskData></D:ObjectData></D:Executable>
+      <D:Executable><D:ObjectData><TransferSqlServerObjectsTaskData SourceDatabase="live" DestinationDatabase="copy"
+        TablesList="1,9,[dbo].[t],"/></D:ObjectData></D:Executable>
+      <D:Executable><D:ObjectData><pipeline><components>
+        <component componentClassID="Microsoft.BestMatch"><properties><property name="ReferenceTableName">names</property></properties>
+          <connections><connection connectionManagerID="ora"/></connections><inputs><input/></inputs><outputs><output/></outputs></component>
+        <component componentClassID="Microsoft.Lookup"><properties><property name="SqlCommand">select * from a</property>
+          <property name="CacheType">2</property><property name="SqlCommandParam">select * from b where k = ?</property></properties>
+          <inputs><input/></inputs><outputs><output/></outputs></component>
+        <component name="Sheet" componentClassID="Microsoft.ExcelSource"><properties><property name="OpenRowset">Sheet1$</property></properties></component>
+      </components></pipeline></D:ObjectData></D:Executable></D:Executables>"#;
+    let expected = r#"job Load
+        reads ftp://ftp.example.com/out/rates.csv
+        reads D:\out\{name}.pdf
+        reads D:\out\a.csv
+        reads dbo.t @/live
+        reads names @/DWH
+        reads b
+        reads a
+        writes D:\in\rates.csv
+        writes dbo.t @/copy
+        ? step "Mail" has a path that is completed at run time
+        ? step "Sheet" has a path that is completed at run time"#;
+    check("/p/Load.dtsx", package("Load", body), expected);
+}

@@ -53,6 +53,8 @@ fn power_query_sources() {
         shared Deep = let Source = Sql.Databases("db03"), d = Source{[Name="hr"]}[Data], t = d{[Schema="s",Item="Pay"]}[Data] in t;
         shared Native = let r = Value.NativeQuery(PostgreSQL.Database("pg", "x"), "select * from y") in r;
         shared #"My File" = let Source = Excel.Workbook(File.Contents("C:\in\" & "a.xlsx")), s = Source{[Item="Sheet1",Kind="Sheet"]}[Data] in s;
+        shared Near = let Folder = "C:\in\", Path = Folder & "b.csv", Source = File.Contents(Path) in Source;
+        shared Typed = let Path = Excel.CurrentWorkbook(){0}[Path], Source = File.Contents(Path) in Source;
         shared Cloud = let Source = Salesforce.Data() in Source;
         shared Server = "db01" meta [IsParameterQuery=true];"##;
     let packed = pack(&[("Formulas/Section1.m", code.as_bytes())]);
@@ -64,8 +66,10 @@ fn power_query_sources() {
         reads s.pay @db03/hr
         reads y @pg/x
         reads C:\in\a.xlsx
+        reads C:\in\b.csv
         writes /s/b.xlsx
         cells 0 0
+        ? query "Typed" has a path that is completed at run time
         ? query "Cloud" uses Salesforce.Data, which dimout does not read"#;
     check("/s/b.xlsx", workbook(&[("customXml/item1.xml", part.as_bytes())]), expected);
 }

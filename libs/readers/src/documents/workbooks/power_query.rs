@@ -64,6 +64,7 @@ impl Book<'_> {
         }
         let (mut sources, mut source) = (HashMap::<&str, Source>::default(), None::<Source>);
         let (mut query, mut step, mut queries) = ("", "", foldhash::HashSet::default());
+        let mut hidden = Vec::<(&str, Option<String>)>::new();
         for found in PIECE.captures_iter(&code) {
             let part = |name| found.name(name).map_or("", |it| it.as_str());
             let rest = &code[found.get_match().end()..];
@@ -76,8 +77,17 @@ impl Book<'_> {
                     query = step;
                     queries.insert(query);
                     self.found.about("query", query.trim_matches(['#', '"']));
-                } else if rest.starts_with('"') && !mask::is_secret_name(step) {
-                    values.insert(step, value(expression::split(rest, Syntax::Ampersand, b",;")[0], &values));
+                    // A step's name means nothing outside its query.
+                    for (name, outer) in hidden.drain(..).rev() {
+                        values.remove(name);
+                        values.extend(outer.map(|outer| (name, outer)));
+                    }
+                } else {
+                    let start = rest.split(['&', ',', ';', '\n']).next().unwrap_or_default().trim();
+                    let is_text = (start.starts_with('"') || values.contains_key(start)) && !mask::is_secret_name(step);
+                    let text = is_text.then(|| value(expression::split(rest, Syntax::Ampersand, b",;")[0], &values));
+                    hidden.push((step, values.remove(step)));
+                    values.extend(text.map(|text| (step, text)));
                 }
                 // A step may be only another name for a source.
                 let same = rest.split([',', ';', '\n']).next().and_then(|name| sources.get(name.trim())).cloned();

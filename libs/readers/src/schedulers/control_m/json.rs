@@ -164,7 +164,7 @@ fn order(entry: &mut Entry, part: &Value) {
         "WaitForEvents" => entry.waits_for.extend(events()),
         "AddEvents" => entry.sets.extend(events()),
         "Event:Add" => entry.sets.push(text(&part["Event"])),
-        "Action:Run" => entry.orders.extend(part["Job"].as_str().map(str::to_owned)),
+        "Action:Run" | "Run" => entry.orders.push((text(&part["Folder"]), text(&part["Job"]))),
         "Flow" => {
             let names: Vec<_> = items(&part["Sequence"]).iter().map(text).collect();
             for pair in names.windows(2) {

@@ -29,7 +29,8 @@ struct Entry {
     sets: Vec<String>,
     /// Jobs that a flow puts before it.
     follows: Vec<String>,
-    orders: Vec<String>,
+    /// Each is a folder and a job in it, or else all of the folder's.
+    orders: Vec<(String, String)>,
     /// Rule-based calendars: `*` is its folder's, a `!` in front excludes one, and one with attributes is defined here.
     calendars: Vec<Entry>,
     members: Vec<Entry>,
@@ -65,9 +66,11 @@ fn add_jobs(table: &mut Table, entries: &[Entry]) {
     let repeated: HashSet<_> = names.filter(|name| !seen.insert(*name)).collect();
     // What a folder sets, it sets when its jobs have ended.
     let mut setters = HashMap::<&str, Vec<String>>::default();
+    let mut members = HashMap::<&str, Vec<String>>::default();
     for (path, own) in jobs.iter().filter_map(|path| Some((path, path.last()?))) {
         let name = if repeated.contains(&own.name) { whole_name(path) } else { own.name.clone() };
         path.iter().flat_map(|entry| &entry.sets).for_each(|it| setters.entry(it).or_default().push(name.clone()));
+        members.entry(&path[0].name).or_default().push(name);
     }
     for (path, (own, folders)) in jobs.iter().filter_map(|path| Some((path, path.split_last()?))) {
         let mut job = Job::named(SCHEDULER, &whole_name(path), &own.name, inherited(path, &["RUN_AS", "OWNER"]));
@@ -76,7 +79,14 @@ fn add_jobs(table: &mut Table, entries: &[Entry]) {
         job.definition.sets = path.iter().flat_map(|entry| entry.sets.clone()).collect();
         job.runs_on(inherited(path, &["NODEID"]));
         job.owner(inherited(path, &["CREATED_BY", "AUTHOR"]), "author");
-        job.given().starts.clone_from(&own.orders);
+        job.given();
+        for (folder, name) in &own.orders {
+            match members.get(&**folder) {
+                _ if !matches!(&**name, "" | "*") => job.given().starts.push(name.clone()),
+                Some(names) => job.given().starts.extend(names.iter().cloned()),
+                None => job.unresolved(format!("it orders the folder {folder}, which is not in this file")),
+            }
+        }
         path.iter().flat_map(|entry| &entry.follows).for_each(|first| job.trigger(On::Job(first.clone()), "succeeds"));
         for condition in path.iter().flat_map(|entry| &entry.waits_for) {
             match setters.get(&**condition) {

@@ -63,7 +63,10 @@ fn entry(node: Node, lines: &Lines) -> Entry {
         match child.tag_name().name() {
             "INCOND" => entry.waits_for.push(name.to_owned()),
             "OUTCOND" | "DOCOND" if is_added(&child) => entry.sets.push(name.to_owned()),
-            "DOFORCEJOB" if !name.is_empty() => entry.orders.push(name.to_owned()),
+            "DOFORCEJOB" => {
+                let folder = child.attribute("TABLE_NAME").unwrap_or(child.attr("FOLDER_NAME"));
+                entry.orders.push((folder.to_owned(), name.to_owned()))
+            }
             "VARIABLE" | "AUTOEDIT2" | "AUTOEDIT" => {
                 let (name, value) = child.attr("EXP").split_once('=').unwrap_or((name, child.attr("VALUE")));
                 entry.variables.insert(name.trim_start_matches(['%', '\\']).to_owned(), value.to_owned());

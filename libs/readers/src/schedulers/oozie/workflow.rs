@@ -140,6 +140,10 @@ fn sqoop(job: &mut Job, words: &[String]) {
         job.actions.push(Action::Password(get("--username").unwrap_or_default().to_owned(), database.clone()));
     }
     let exports = tool == "export";
+    job.actions.extend(get("--call").map(|name| Action::Sql(database.clone(), format!("CALL {name}()"))));
+    if get("--options-file").is_some() || get("--table --query -e --call").is_none() {
+        job.unresolved("some of its options for Sqoop are in another file");
+    }
     job.actions.extend(get("--table").map(|name| table(database.clone(), name, exports)));
     job.actions.extend(get("--query -e").map(|query| Action::Sql(database, query.replace("$CONDITIONS", "1 = 1"))));
     job.actions.extend(get("--target-dir --warehouse-dir --export-dir").map(|folder| using(folder, !exports)));

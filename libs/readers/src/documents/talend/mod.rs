@@ -1,9 +1,12 @@
-//! A Talend job's `.item` file. Its settings are Java expressions over the default context.
+//! A Talend job's `.item` file. Its settings are Java expressions over a context.
+
+mod stored;
 
 use dimout_model::command::among;
 use dimout_model::findings::Definition;
 use dimout_model::{Result, mask};
 use foldhash::HashMap;
+use roxmltree::NodeId;
 
 use super::expression::{self, Syntax};
 use super::{File, Format, first, name_of, or_unknown, stem_of};
@@ -16,6 +19,7 @@ pub(super) static FORMAT: Format = Format::new(
     read,
 );
 
+const MOST_CONTEXTS: usize = 12;
 const CODE: &str = "tJava tJavaRow tJavaFlex tGroovy tGroovyFile tSSH";
 /// They work only on the rows that they are given. Any other kind may reach outside.
 const INERT: &str = "tMap tXMLMap tJoin tLogRow tFilterRow tFilterColumns tSortRow tUniqRow tUnite tReplicate tReplace \
@@ -29,16 +33,24 @@ fn read(file: &File) -> Result<Vec<Definition>> {
     let text = file.text();
     let document = xml::parse(&file.name, &text)?;
     let root = document.root().within("ProcessType").next().unwrap_or(document.root_element());
-    let context =
-        root.all("context").find(|it| it.attr("name") == root.attr("defaultContext")).or(root.child("context"));
+    let mut contexts: Vec<_> = root.all("context").collect();
+    contexts.sort_by_key(|it| it.attr("name") != root.attr("defaultContext"));
+    let values = |at: usize| {
+        let open = contexts
+            .get(at)
+            .into_iter()
+            .flat_map(|it| it.all("contextParameter"))
+            .filter(|it| it.attr("type") != "id_Password");
+        open.map(|it| (it.attr("name"), it.attr("value"))).collect()
+    };
+    let is_database = |node: &Node| ["tJDBC", "tSnowflake"].iter().any(|it| node.attr("componentName").starts_with(it));
+    let stored =
+        root.all("node").filter(is_database).map(|node| (node.id(), stored::settings(raw(node, "PROPERTIES"))));
     let mut job = Job {
         found: Gathering::new(&file.name),
-        context: context
-            .iter()
-            .flat_map(|it| it.all("contextParameter"))
-            .map(|it| (it.attr("name"), it.attr("value")))
-            .collect(),
+        context: values(0),
         nodes: root.all("node").map(|node| (raw(node, "UNIQUE_NAME"), node)).collect(),
+        stored: stored.collect(),
     };
     if root.all("node").any(|node| node.attr("componentName") == "tContextLoad")
         || root.all("parameters").any(|it| raw(it, "IMPLICIT_TCONTEXTLOAD") == "true")
@@ -50,6 +62,18 @@ fn read(file: &File) -> Result<Vec<Definition>> {
         if job.found.step(raw(node, "UNIQUE_NAME"), kind, raw(node, "ACTIVATE") != "false") {
             job.component(node, kind);
         }
+    }
+    // Which context runs is chosen when the job is started, so what any of them names may be in use.
+    for at in 1..contexts.len().min(MOST_CONTEXTS) {
+        job.context = values(at);
+        for node in root.all("node").filter(|node| raw(*node, "ACTIVATE") != "false") {
+            job.found.about("step", raw(node, "UNIQUE_NAME"));
+            job.component(node, node.attr("componentName"));
+        }
+    }
+    if contexts.len() > MOST_CONTEXTS {
+        job.found.about("it", "");
+        job.found.unresolved(&format!("has more than {MOST_CONTEXTS} contexts"));
     }
     // The file is named for the job and its version, as in `load_0.1.item`.
     let stem = stem_of(&file.path);
@@ -63,6 +87,7 @@ struct Job<'a> {
     found: Gathering,
     context: HashMap<&'a str, &'a str>,
     nodes: HashMap<&'a str, Node<'a, 'a>>,
+    stored: HashMap<NodeId, HashMap<&'static str, String>>,
 }
 
 fn raw<'a>(node: Node<'a, 'a>, names: &str) -> &'a str {
@@ -70,8 +95,20 @@ fn raw<'a>(node: Node<'a, 'a>, names: &str) -> &'a str {
 }
 
 impl<'a> Job<'a> {
+    /// The first of these settings that has a value, as it is written.
+    fn setting(&self, node: Node<'a, 'a>, names: &str) -> &str {
+        let stored = self.stored.get(&node.id()).and_then(|all| names.split(' ').find_map(|name| all.get(name)));
+        stored.map_or_else(|| raw(node, names), String::as_str)
+    }
+
     fn get(&self, node: Node<'a, 'a>, names: &str) -> String {
-        self.value(raw(node, names), true)
+        self.value(self.setting(node, names), true)
+    }
+
+    /// The values in a setting that is a table, in its column `column`.
+    fn column(&self, node: Node<'a, 'a>, name: &str, column: &str) -> Vec<String> {
+        let cells = node.all("elementParameter").filter(|it| it.attr("name") == name).flat_map(|it| it.children());
+        cells.filter(|it| it.attr("elementRef") == column).map(|it| self.value(it.attr("value"), true)).collect()
     }
 
     fn value(&self, text: &str, follows_lists: bool) -> String {
@@ -96,14 +133,15 @@ impl<'a> Job<'a> {
     }
 
     fn connection(&mut self, node: Node<'a, 'a>) -> Connection {
-        let shared = self.nodes.get(raw(node, "CONNECTION")).filter(|_| raw(node, "USE_EXISTING_CONNECTION") == "true");
+        let is_shared = self.setting(node, "USE_EXISTING_CONNECTION") == "true";
+        let shared = self.nodes.get(self.setting(node, "CONNECTION")).filter(|_| is_shared);
         let node = shared.copied().unwrap_or(node);
-        let password = raw(node, "PASS PASSWORD");
+        let password = self.setting(node, "PASS PASSWORD");
         let password = if password.starts_with("context.") || password == "\"\"" { "" } else { password };
         let product = format!("{} {}", node.attr("componentName"), raw(node, "TYPE"));
         let mut connection = Connection::to(
             &product,
-            &self.get(node, "HOST"),
+            &self.get(node, "HOST SERVER"),
             &self.get(node, "DBNAME"),
             &self.get(node, "USER USERNAME"),
             password,
@@ -113,6 +151,9 @@ impl<'a> Job<'a> {
             connection.session = Connection::parse(&url).session;
         }
         connection.source = self.get(node, "SCHEMA_DB DB_SCHEMA");
+        if product.contains("Access") || product.contains("SQLite") {
+            connection.file = Some(or_unknown(&self.get(node, "DBNAME")).to_owned());
+        }
         let listed = Connection { source: String::new(), ..connection.clone() };
         self.found.connection(raw(node, "UNIQUE_NAME"), &listed);
         connection
@@ -123,13 +164,16 @@ impl<'a> Job<'a> {
     }
 
     fn component(&mut self, node: Node<'a, 'a>, kind: &str) {
-        let has = |names| !raw(node, names).is_empty();
+        let is_database = !self.setting(node, "QUERY TABLE SP_NAME DBNAME ELT_TABLE_NAME").is_empty();
         match kind {
             _ if among(CODE, kind) => self.found.unresolved("runs code, which may use anything"),
             "tRunJob" if raw(node, "USE_DYNAMIC_JOB") == "true" => self.found.starts(""),
             "tRunJob" => self.found.starts(raw(node, "PROCESS").rsplit(':').next().unwrap_or_default()),
             "tSystem" => self.found.command(or_unknown(&self.get(node, "COMMAND"))),
-            "tSendMail" => self.found.mail(&self.get(node, "TO")),
+            "tSendMail" => {
+                ["TO", "CC", "BCC"].iter().for_each(|name| self.found.mail(&self.get(node, name)));
+                self.column(node, "ATTACHMENTS", "FILE").iter().for_each(|file| self.found.file(Use::Read, file));
+            }
             "tFileList" => self.listed(node).iter().for_each(|files| self.found.file(Use::Read, files)),
             "tFileExist" => self.file(Use::Flag, node, "FILE_NAME"),
             "tWaitForFile" => {
@@ -164,20 +208,27 @@ impl<'a> Job<'a> {
             _ if kind.contains("FileOutput") || kind.ends_with("OutputBulk") => {
                 self.file(Use::Write, node, "FILENAME FILE_NAME")
             }
-            _ if has("QUERY TABLE SP_NAME DBNAME ELT_TABLE_NAME") => self.database(node, kind),
+            _ if is_database => self.database(node, kind),
             _ if among(INERT, kind) || INERT_ENDINGS.iter().any(|ending| kind.ends_with(ending)) => {}
             _ => self.found.unresolved("is of a kind that dimout does not read"),
         }
     }
 
     fn database(&mut self, node: Node<'a, 'a>, kind: &str) {
-        let Connection { session, source: schema, .. } = self.connection(node);
+        let Connection { session, source, file, .. } = self.connection(node);
+        let schema = first([self.get(node, "ELT_SCHEMA_NAME"), source]);
         let (query, table) = (self.get(node, "QUERY"), self.get(node, "TABLE ELT_TABLE_NAME"));
         match kind {
-            _ if kind.ends_with("Connection") => {}
+            _ if ["Connection", "Commit", "Rollback", "Close"].iter().any(|ending| kind.ends_with(ending)) => {}
+            _ if file.is_some() => self
+                .found
+                .file(if kind.ends_with("Output") { Use::Write } else { Use::Read }, &file.unwrap_or_default()),
             _ if kind.ends_with("SP") => self.found.table(Use::Call, &session, &schema, &self.get(node, "SP_NAME")),
-            _ if ["Output", "BulkExec", "SCD", "SCDELT"].iter().any(|ending| kind.ends_with(ending)) => {
+            _ if ["Output", "BulkExec", "SCD", "SCDELT", "CreateTable"].iter().any(|ending| kind.ends_with(ending)) => {
                 self.found.table(Use::Write, &session, &schema, &table);
+                if kind.ends_with("SCDELT") {
+                    self.found.table(Use::Read, &session, &schema, &self.get(node, "SOURCE_TABLE"));
+                }
                 if kind.ends_with("BulkExec") && !kind.contains("Output") {
                     self.file(Use::Read, node, "FILENAME DATA");
                 }
