@@ -9,7 +9,7 @@ use jiff::tz::TimeZone;
 use regex::Regex;
 
 use super::{Job, Table};
-use crate::scripts::{Action, label};
+use crate::scripts::{Action, label, unnested};
 
 impl Job {
     /// An enabled job that does nothing yet. `identity` is unique among the scheduler's jobs.
@@ -37,9 +37,9 @@ impl Job {
     }
 
     pub(super) fn run_on_windows(&mut self, line: &str) {
-        line.lines().filter(|line| !line.trim().is_empty()).for_each(|line| self.show(&mask::windows(line)));
-        // SQL Server Agent puts quotes within quotes around a package's path.
-        self.actions.push(Action::Batch(line.replace(r#""\"\"#, r#""\"#).replace(r#"\"""#, "\"")));
+        let lines = line.lines().filter(|line| !line.trim().is_empty());
+        lines.for_each(|line| self.show(&mask::windows(&unnested(line))));
+        self.actions.push(Action::Batch(line.to_owned()));
     }
 
     /// Adds to the command that users see.

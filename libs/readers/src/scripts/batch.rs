@@ -1,5 +1,6 @@
 //! Windows batch files, a line at a time.
 
+use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use dimout_model::command::among;
@@ -19,7 +20,7 @@ impl Follower<'_> {
             if lower.starts_with("rem ") || line.starts_with(':') || !self.spend(1) {
                 continue;
             }
-            let line = self.with_variables(line);
+            let line = self.with_variables(&unnested(line));
             if lower.starts_with("set ") {
                 let setting = line[4..].trim().trim_matches('"').split_once('=');
                 setting
@@ -99,6 +100,12 @@ impl Follower<'_> {
         self.spend(length / 256);
         line.into_owned()
     }
+}
+
+/// Microsoft's tools write a value for `dtexec` as `"\"value\""`.
+pub(crate) fn unnested(line: &str) -> Cow<'_, str> {
+    static NESTED: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#""\\("[^"]*)\\"""#).expect("a fixed pattern"));
+    NESTED.replace_all(line, "$1\"")
 }
 
 /// `dtexec` for `C:\Tools\DTExec.exe`.

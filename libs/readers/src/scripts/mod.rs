@@ -28,6 +28,7 @@ use foldhash::HashMap;
 use found::Found;
 
 pub use self::actions::Action;
+pub(crate) use self::batch::unnested;
 pub(crate) use self::code::is_sql;
 pub use self::connection::{Connection, dialect_of};
 pub use self::found::Use;

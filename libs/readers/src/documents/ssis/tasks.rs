@@ -44,6 +44,7 @@ impl<'a> Package<'a> {
         match data.tag_name().name() {
             "pipeline" => data.within("component").for_each(|component| self.component(task, component)),
             "SqlTaskData" => {
+                static NAME: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\s*[\w\[\]]+(?:[._][\w\[\]]+)+\s*$"));
                 let source = get(self, "SqlStatementSource", "SqlStatementSource");
                 let text = match data.attr("SqlStmtSourceType") {
                     "Variable" => self.variable(task, &source),
@@ -57,7 +58,8 @@ impl<'a> Package<'a> {
                 let connection = self.connection(data.attr("Connection")).unwrap_or_default();
                 match &connection.file {
                     Some(file) => self.found.file(Use::Named, file),
-                    None if is_set(data.attr("IsStoredProc")) => {
+                    // T-SQL takes a name alone for a call.
+                    None if is_set(data.attr("IsStoredProc")) || NAME.is_match(&text) => {
                         self.found.table(Use::Call, &connection.session, "", &text)
                     }
                     None => self.found.sql(&connection.session, &text),

@@ -93,6 +93,7 @@ fn transfers_mail_and_lookups_name_what_they_use() {
       <D:Executable><D:ObjectData><SendMailTaskData><Attachments FileName="D:\out\a.csv"/></SendMailTaskData></D:ObjectData></D:Executable>
       <D:Executable><D:ObjectData><TransferSqlServerObjectsTaskData SourceDatabase="live" DestinationDatabase="copy"
         TablesList="1,9,[dbo].[t],"/></D:ObjectData></D:Executable>
+      <D:Executable><D:ObjectData><SqlTaskData SqlStatementSource="usp_load"/></D:ObjectData></D:Executable>
       <D:Executable><D:ObjectData><pipeline><components>
         <component componentClassID="Microsoft.BestMatch"><properties><property name="ReferenceTableName">names</property></properties>
           <connections><connection connectionManagerID="ora"/></connections><inputs><input/></inputs><outputs><output/></outputs></component>
@@ -111,6 +112,7 @@ fn transfers_mail_and_lookups_name_what_they_use() {
         reads a
         writes D:\in\rates.csv
         writes dbo.t @/copy
+        calls usp_load
         ? step "Mail" has a path that is completed at run time
         ? step "Sheet" has a path that is completed at run time"#;
     check("/p/Load.dtsx", package("Load", body), expected);

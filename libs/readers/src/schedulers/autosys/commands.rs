@@ -30,15 +30,17 @@ pub fn add(job: &mut Job, of: &Statement) {
         }
         kind @ ("FTP" | "SCP") => {
             let get = |name: &str| of.get(&format!("{}_{name}", kind.to_lowercase()));
-            let (scheme, local) = (if kind == "FTP" { "ftp" } else { "sftp" }, get("local_name").to_owned());
-            let path = format!("{}/{}", get("remote_dir"), get("remote_name").trim_start_matches('/'));
-            let remote = format!("{scheme}://{}/{}", get("server_name"), path.trim_start_matches('/'));
-            let (from, to) = if get("transfer_direction").eq_ignore_ascii_case("upload") {
-                (local, remote)
-            } else {
-                (remote, local)
-            };
-            job.actions.extend([Action::Reads(from), Action::Writes(to)]);
+            let (scheme, uploads) =
+                (if kind == "FTP" { "ftp" } else { "sftp" }, get("transfer_direction").eq_ignore_ascii_case("upload"));
+            // Either side may list several files.
+            for local in get("local_name").split(';').map(|name| name.trim().to_owned()) {
+                job.actions.push(if uploads { Action::Reads(local) } else { Action::Writes(local) });
+            }
+            for name in get("remote_name").split(';') {
+                let path = format!("{}/{}", get("remote_dir"), name.trim().trim_start_matches('/'));
+                let remote = format!("{scheme}://{}/{}", get("server_name"), path.trim_start_matches('/'));
+                job.actions.push(if uploads { Action::Writes(remote) } else { Action::Reads(remote) });
+            }
         }
         kind => job.unresolved(format!("it is a job of the type {kind}")),
     }

@@ -100,6 +100,10 @@ impl Script {
                 job.owner(call.get("notify_email_operator_name").unwrap_or_default(), "operator");
             }
             "sp_add_jobstep" => step(job, call),
+            "sp_update_jobstep" if call.get("command").is_some() => {
+                job.unresolved("the script changes the command of one of its steps");
+                step(job, call)
+            }
             "sp_add_jobschedule" => schedule(job, Some(call)),
             "sp_attach_schedule" => {
                 schedule(job, schedule_names.iter().find_map(|name| self.schedules.get(name)).map(|at| &calls[*at]));

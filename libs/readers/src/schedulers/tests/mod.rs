@@ -105,3 +105,20 @@ fn a_damaged_file_neither_crashes_a_reader_nor_gives_a_schedule_that_cannot_be_r
         }
     }
 }
+
+#[test]
+fn what_is_listed_or_changed_later_is_not_lost() {
+    let folder = tempfile::tempdir().unwrap();
+    let files = [
+        (
+            "a.jil",
+            "insert_job: UP job_type: FTP\nftp_server_name: bank\nftp_transfer_direction: UPLOAD
+            ftp_local_name: /out/a.csv; /out/b.csv\nftp_remote_name: /in",
+        ),
+        ("a.sql", "EXEC sp_add_job @job_name = 'a' EXEC sp_update_jobstep @job_name = 'a', @command = 'DELETE t'"),
+    ];
+    files.iter().for_each(|(name, text)| fs_err::write(folder.path().join(name), text).unwrap());
+    let expected = "== a.jil\nUP as | reads /out/a.csv | reads /out/b.csv | writes ftp://bank/in
+== a.sql\na as | T-SQL in master | writes master:t\n";
+    check(folder.path(), expected);
+}

@@ -11,7 +11,7 @@ EXEC @ReturnCode =  msdb.dbo.sp_add_job @job_name=N'Nightly load',
 		@owner_login_name=N'CORP\etl', @job_id = @jobId OUTPUT
 IF (@@ERROR <> 0 OR @ReturnCode <> 0) GOTO QuitWithRollback
 EXEC @ReturnCode = msdb.dbo.sp_add_jobstep @job_id=@jobId, @step_name=N'Package', @step_id=1, @subsystem=N'SSIS',
-		@command=N'/ISSERVER "\"\SSISDB\Sales\Load\Orders.dtsx\"" /SERVER db01 /DECRYPT hunter2', @proxy_name=N'ssis'
+		@command=N'/FILE "\"D:\My Jobs\Orders.dtsx\"" /CONNECTION dwh;"\"User ID=etl;Password=hunter2;\"" /DECRYPT hunter2', @proxy_name=N'ssis'
 EXEC @ReturnCode = msdb.dbo.sp_add_jobstep @job_id=@jobId, @step_name=N'Totals', @subsystem=N'TSQL',
 		@command=N'EXEC dbo.Totals @key = ''hunter2''; -- then
 INSERT dbo.Done SELECT * FROM dbo.Orders', @database_name=N'dwh'
