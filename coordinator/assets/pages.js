@@ -3,6 +3,7 @@
 const REFRESH_MS = 1500;
 /** How far a pointer moves, in pixels, before a press is a drag and no longer a click. */
 const DRAG_PX = 4;
+const LEAST_SCALE = 0.65;
 
 /** @param {string} html */
 const parse = (html) => new DOMParser().parseFromString(html, "text/html");
@@ -135,6 +136,14 @@ document.querySelectorAll(".graph").forEach((frame) => {
     "+": () => zoom(1.3), "=": () => zoom(1.3), "-": () => zoom(1 / 1.3), "0": () => Object.assign(view, whole),
     ArrowLeft: () => pan(60, 0), ArrowRight: () => pan(-60, 0), ArrowUp: () => pan(0, 60), ArrowDown: () => pan(0, -60),
   };
+
+  // What would be too small to read opens on its centre. "Fit" shows it all.
+  const centre = picture.querySelector(".centre")?.getBoundingClientRect();
+  if (centre && unitsPerPixel() > 1 / LEAST_SCALE) {
+    const box = picture.getBoundingClientRect();
+    pan(box.x + box.width / 2 - centre.x - centre.width / 2, box.y + box.height / 2 - centre.y - centre.height / 2);
+    zoom(unitsPerPixel() * LEAST_SCALE);
+  }
 
   frame.querySelectorAll("button").forEach((button) => {
     button.hidden = false;

@@ -56,8 +56,10 @@ def pages(estate: Estate) -> dict[str, Callable[[], str]]:
     lists = ["/", "/jobs", "/datasets", "/datasets?sort=host", "/hosts", "/unused", "/alerts", "/consumers", "/plan"]
     return {
         **{path: lambda path=path: path for path in lists},  # type: ignore[misc]
-        "/search": lambda: f"/search?q={estate.word()}",
+        "/search": lambda: f"/search?for={estate.word()}",
         "/jobs/JOB": lambda: f"/jobs/{estate.job()}",
+        "/graph/JOB": lambda: f"/graph/{estate.job()}",
+        "/graph/CROWDED": lambda: "/graph/" + urllib.parse.quote(CROWDED, safe=""),
         "/datasets/DATASET": lambda: f"/datasets/{estate.file()}",
         "/datasets/CROWDED": lambda: "/datasets/" + urllib.parse.quote(CROWDED, safe=""),
     }

@@ -29,7 +29,7 @@ pub(super) async fn behind_link(db: &mut Db, id: &str, secret: &str, now: Millis
     let records = Record::all(db, &format!("id = {}", id.parse().unwrap_or(Id::NONE).0)).await?;
     let opens = |record: &Record| hash(&record.reply_secret) == hash(secret) && now < record.span().to + LINK_LASTS;
     records.into_iter().find(opens).ok_or_else(|| {
-        Failure::new(Code::Unauthenticated, "this link has expired, or is not whole")
+        Failure::new(Code::Forbidden, "this link has expired, or is not whole")
             .hint("write to whoever sent you the announcement")
     })
 }

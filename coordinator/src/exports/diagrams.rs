@@ -80,6 +80,11 @@ fn for_mermaid(text: &str) -> String {
         let is_within_word = is_plain(place.wrapping_sub(1)) && is_plain(place + 1);
         // The word "direction" may begin a statement even within quotes.
         let is_keyword = *letter == ' ' && label.ends_with("direction");
+        // Icons and formulas are sought after the codes are read, so an unseen word joiner has to break those up.
+        if *letter == '$' || *letter == ':' && all[place + 1..].starts_with(&['f', 'a', '-']) {
+            _ = write!(label, "#{};#8288;", u32::from(*letter));
+            continue;
+        }
         _ = match letter {
             ' ' | '/' if !is_keyword => write!(label, "{letter}"),
             '_' | '.' | '-' if is_within_word => write!(label, "{letter}"),

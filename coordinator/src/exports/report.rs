@@ -10,7 +10,7 @@ use dimout_proto::values::{Page, Time};
 use maud::{Markup, PreEscaped, html};
 
 use crate::access::{Caller, Role};
-use crate::graph::{self, Graph};
+use crate::graph::{self, Graph, Kind};
 use crate::inventory::pages::{dataset_table, job_table, problem_table, who_columns};
 use crate::store::Pick;
 use crate::web::{self, Cell, Table, parts};
@@ -79,7 +79,7 @@ fn totals(listing: &Listing) -> Markup {
     let totals = listing.totals.unwrap_or_default();
     html! {
         div.figures {
-            @for (number, label) in [(totals.jobs, "jobs"), (totals.datasets, "datasets"), (totals.problems, "problems in reading")] {
+            @for (number, label) in [(totals.jobs, "jobs"), (totals.datasets, "datasets"), (totals.problems, "problems")] {
                 div.figure { strong { (parts::count(number)) } (label) }
             }
         }
@@ -103,13 +103,15 @@ async fn standing(app: &App, caller: &Caller) -> Result<Markup> {
 }
 
 async fn picture(app: &App, listing: &Listing) -> Result<Markup> {
-    let ids = |ids: Vec<&String>| ids.into_iter().map(|id| id.parse()).collect::<Result<Pick>>();
     let is_crowded = listing.datasets.iter().any(|dataset| dataset.more_consumers > 0);
     let (db, mut graph) = (&mut *app.store.read().await?, Graph::default());
-    let could_fit = !is_crowded && listing.jobs.len() + listing.datasets.len() <= MOST_NODES;
+    let could_fit = !is_crowded && listing.jobs.len() <= MOST_NODES;
     if could_fit {
-        graph.add_jobs(db, &ids(listing.jobs.iter().map(|job| &job.id).collect())?).await?;
-        graph.add_datasets(db, &ids(listing.datasets.iter().map(|one| &one.id).collect())?, app.clock.now()).await?;
+        graph.add_jobs(db, &listing.jobs.iter().map(|job| job.id.parse()).collect::<Result<Pick>>()?).await?;
+    }
+    if graph.nodes.len() <= MOST_NODES {
+        let used = graph.nodes.iter().filter(|node| node.kind == Kind::Dataset).map(|node| node.id).collect();
+        graph.add_datasets(db, &used, app.clock.now()).await?;
     }
     Ok(html! {
         @if !could_fit || graph.nodes.len() > MOST_NODES {

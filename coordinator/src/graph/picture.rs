@@ -4,13 +4,16 @@ use std::fmt::Write;
 
 use maud::{Markup, html};
 
-use super::layout::{self, Spot};
+use super::layout::{self, Layout, NODE_ROOM, Spot};
 use super::{Basis, Edge, Graph, Kind, Node};
 use crate::store::Id;
 
 const WIDTH: f64 = 200.0;
 const HEIGHT: f64 = 42.0;
 const BETWEEN: f64 = 64.0;
+/// Between the rows of a graph that flows downward, and the boxes in one.
+const BETWEEN_ROWS: f64 = 36.0;
+const BESIDE: f64 = 16.0;
 const MARGIN: f64 = 16.0;
 /// A small graph is not blown up to fill its frame.
 const LEAST_WIDTH: f64 = 1000.0;
@@ -31,7 +34,8 @@ impl Node {
         match self.kind {
             Kind::Job => Some(format!("/jobs/{}", self.id)),
             Kind::Dataset => Some(format!("/datasets/{}", self.id)),
-            _ => None,
+            Kind::Consumer => Some(format!("/consumers/{}", self.id)),
+            Kind::Pattern | Kind::More(_) => None,
         }
     }
 }
@@ -57,9 +61,12 @@ pub(super) fn evidence_link(from: &Node, to: &Node) -> String {
 pub fn picture(graph: &Graph, controls: Option<&Controls>) -> Markup {
     let pairs: Vec<_> = graph.edges.iter().map(|edge| (graph.places[&edge.from], graph.places[&edge.to])).collect();
     let layout = layout::lay_out(graph.nodes.len(), &pairs);
-    let width = layout.columns as f64 * (WIDTH + BETWEEN) - BETWEEN;
+    let [across, down] = [Flow::Rightward, Flow::Downward].map(|flow| (flow, flow.size(&layout)));
+    // On paper there is no zooming, so the narrower picture is the one that can be read.
+    let is_too_wide = controls.is_none() && across.1.0 > LEAST_WIDTH.max(down.1.0);
+    let (flow, (width, height)) = if is_too_wide { down } else { across };
     let frame = (width + 2.0 * MARGIN).max(LEAST_WIDTH);
-    let view = format!("{} -{MARGIN} {frame} {}", (width - frame) / 2.0, layout.height + 2.0 * MARGIN);
+    let view = format!("{} -{MARGIN} {frame} {}", (width - frame) / 2.0, height + 2.0 * MARGIN);
     html! {
         div.graph tabindex=[controls.map(|_| 0)] role="group" aria-label="Dependency graph" {
             @if controls.is_some() {
@@ -75,8 +82,8 @@ pub fn picture(graph: &Graph, controls: Option<&Controls>) -> Markup {
                         path d="M0 0L10 5L0 10z" {}
                     }
                 }
-                @for (edge, path) in graph.edges.iter().zip(&layout.edges) { (arrow(graph, edge, path, controls.is_some())) }
-                @for (node, spot) in graph.nodes.iter().zip(&layout.nodes) { (boxed(node, *spot, controls)) }
+                @for (edge, path) in graph.edges.iter().zip(&layout.edges) { (arrow(graph, edge, &flow.path(path), controls.is_some())) }
+                @for (node, spot) in graph.nodes.iter().zip(&layout.nodes) { (boxed(node, flow.middle(*spot), controls)) }
             }
         }
         p.key {
@@ -86,20 +93,50 @@ pub fn picture(graph: &Graph, controls: Option<&Controls>) -> Markup {
     }
 }
 
-fn left_of(spot: Spot) -> f64 {
-    spot.column as f64 * (WIDTH + BETWEEN)
+#[derive(Clone, Copy)]
+enum Flow {
+    Rightward,
+    Downward,
 }
 
-fn arrow(graph: &Graph, edge: &Edge, spots: &[Spot], is_linked: bool) -> Markup {
-    // One that runs leftward lies a little lower, to keep clear of its twin.
-    let (leave, enter, lower) = if spots[0].column < spots[1].column { (WIDTH, 0.0, 0.0) } else { (0.0, WIDTH, 10.0) };
-    let mut path = String::new();
-    for pair in spots.windows(2) {
-        let (x1, y1, x2, y2) =
-            (left_of(pair[0]) + leave, pair[0].y + lower, left_of(pair[1]) + enter, pair[1].y + lower);
-        let (start, middle) = (if path.is_empty() { 'M' } else { 'L' }, (x1 + x2) / 2.0);
-        _ = write!(path, "{start}{x1} {y1}C{middle} {y1} {middle} {y2} {x2} {y2}");
+impl Flow {
+    fn middle(self, spot: Spot) -> (f64, f64) {
+        let (step, aside) = (spot.column as f64, spot.y);
+        match self {
+            Self::Rightward => (step * (WIDTH + BETWEEN) + WIDTH / 2.0, aside),
+            Self::Downward => (aside * (WIDTH + BESIDE) / NODE_ROOM, step * (HEIGHT + BETWEEN_ROWS) + HEIGHT / 2.0),
+        }
     }
+
+    fn size(self, layout: &Layout) -> (f64, f64) {
+        let (x, y) = self.middle(Spot { column: layout.columns.saturating_sub(1), y: layout.height });
+        match self {
+            Self::Rightward => (x + WIDTH / 2.0, y),
+            Self::Downward => (x, y + HEIGHT / 2.0),
+        }
+    }
+
+    fn path(self, spots: &[Spot]) -> String {
+        // One that runs against the flow lies a little aside, to keep clear of its twin.
+        let (way, aside) = if spots[0].column < spots[1].column { (1.0, 0.0) } else { (-1.0, 10.0) };
+        let rim = |spot: Spot, way: f64| match (self, self.middle(spot)) {
+            (Self::Rightward, (x, y)) => (x + way * WIDTH / 2.0, y + aside),
+            (Self::Downward, (x, y)) => (x + 3.0 * aside, y + way * HEIGHT / 2.0),
+        };
+        let mut path = String::new();
+        for pair in spots.windows(2) {
+            let ((x1, y1), (x2, y2)) = (rim(pair[0], way), rim(pair[1], -way));
+            let (start, x, y) = (if path.is_empty() { 'M' } else { 'L' }, (x1 + x2) / 2.0, (y1 + y2) / 2.0);
+            _ = match self {
+                Self::Rightward => write!(path, "{start}{x1} {y1}C{x} {y1} {x} {y2} {x2} {y2}"),
+                Self::Downward => write!(path, "{start}{x1} {y1}C{x1} {y} {x2} {y} {x2} {y2}"),
+            };
+        }
+        path
+    }
+}
+
+fn arrow(graph: &Graph, edge: &Edge, path: &str, is_linked: bool) -> Markup {
     let head = if edge.basis == Basis::Undocumented { "url(#head-undocumented)" } else { "url(#head-plain)" };
     let line = html! { path.line data-basis=(edge.basis.word()) d=(path) marker-end=(head) {} };
     let Some((from, to)) = graph.ends(edge).filter(|_| is_linked) else { return line };
@@ -112,7 +149,7 @@ fn arrow(graph: &Graph, edge: &Edge, spots: &[Spot], is_linked: bool) -> Markup 
     }
 }
 
-fn boxed(node: &Node, spot: Spot, controls: Option<&Controls>) -> Markup {
+fn boxed(node: &Node, (x, y): (f64, f64), controls: Option<&Controls>) -> Markup {
     let kind = match node.kind {
         Kind::Job => "job",
         Kind::Dataset => "dataset",
@@ -132,9 +169,9 @@ fn boxed(node: &Node, spot: Spot, controls: Option<&Controls>) -> Markup {
     });
     let is_centre = controls.is_some_and(|controls| controls.centre == node.id);
     html! {
-        g.node.centre[is_centre] data-node=(kind) data-verdict=[&node.verdict] transform={ "translate(" (left_of(spot)) " " (spot.y - HEIGHT / 2.0) ")" } {
+        g.node.centre[is_centre] data-node=(kind) data-verdict=[&node.verdict] transform={ "translate(" (x - WIDTH / 2.0) " " (y - HEIGHT / 2.0) ")" } {
             @if let Some(link) = link { a href=(link) { (face) } } @else { (face) }
-            @if let Some(controls) = controls.filter(|_| node.page().is_some()) {
+            @if let Some(controls) = controls.filter(|_| [Kind::Job, Kind::Dataset].contains(&node.kind)) {
                 @let is_open = controls.opened.contains(&node.id);
                 @if is_open || !is_centre {
                     a.toggle href=((controls.toggle)(node.id)) {

@@ -40,8 +40,8 @@ pub async fn page(visit: Visit) -> Page {
             (parts::figure(format!("{reporting} of {}", hosts.len()), "hosts reporting", "/hosts"))
             (parts::figure(parts::count(totals.jobs), "jobs", "/jobs"))
             (parts::figure(parts::count(totals.datasets), "datasets", "/datasets"))
-            (parts::figure(parts::count(figures.undocumented), "undocumented inputs seen", "/jobs?sort=-undocumented"))
-            (parts::figure(parts::count(totals.problems), "problems in reading", "/problems"))
+            (parts::figure(parts::count(figures.undocumented), "undocumented", "/jobs?sort=-undocumented"))
+            (parts::figure(parts::count(totals.problems), "problems", "/problems"))
         }
         h2 { "Needs attention" }
         @if needs.is_empty() { (parts::empty("Nothing is waiting for a person.")) } @else { ul.needs { @for one in &needs { (need(one)) } } }

@@ -28,7 +28,8 @@ impl Need {
     fn of(what: &'static str, link: &'static str, all: impl Iterator<Item = (String, String)>) -> Self {
         let mut examples: Vec<_> = all.collect();
         let count = examples.len() as u64;
-        examples.dedup();
+        let mut had = foldhash::HashSet::default();
+        examples.retain(|example| had.insert(example.clone()));
         examples.truncate(EXAMPLES);
         Self { what, count, link, examples, is_urgent: false }
     }

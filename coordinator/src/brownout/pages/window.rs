@@ -171,7 +171,7 @@ pub fn plan(visit: &Visit, window: &Window, has_url: bool) -> Markup {
             (expected.first(PER_PAGE as usize).plain(nobody))
             @if more > 0 { p.warn { "And " (more) " more." } }
         }
-        h2 { "What it cannot stop or see" } ul { @for limit in &window.limits { li { (limit) } } }
+        h2 { "What it cannot stop or see" } ul { @for limit in &window.limits { li { (parts::with_code(limit)) } } }
         h2 { "The change" } pre { (window.change.join("\n")) }
         h2 { "Its undo" } pre { (window.undo.join("\n")) }
     }

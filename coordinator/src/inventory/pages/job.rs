@@ -45,7 +45,7 @@ pub async fn page(visit: Visit, Path(id): Path<String>) -> Page {
             (about)
             @if !detail.alerts.is_empty() {
                 h2 { "Alerts" }
-                @for alert in &detail.alerts { p { (parts::badge(&alert.kind)) " " (parts::time(alert.at)) " " (alert.message) } }
+                @for alert in &detail.alerts { p { (parts::badge(&alert.kind)) " " @if alert.at.is_some() { (parts::time(alert.at)) " " } (alert.message) } }
             }
             (super::scheduling::sections(&detail))
             h2 { "What it uses" }

@@ -6,7 +6,7 @@ use dimout_proto::values::Names;
 use maud::html;
 
 use crate::inventory::{list, pieces};
-use crate::store::sql;
+use crate::store::{containing, sql};
 use crate::web::list::List;
 use crate::web::{Cell, Page, Table, Visit};
 
@@ -74,18 +74,32 @@ pub async fn datasets(visit: Visit) -> Page {
 }
 
 pub async fn problems(visit: Visit) -> Page {
-    let listing =
-        list(&visit.app, &visit.caller, ListRequest { only: "problems".into(), ..ListRequest::default() }).await?;
-    let sources = Table::of(&listing.sources)
+    let (problems, files) = (visit.estate_list("problems").await?, visit.estate_list("files").await?);
+    let ask = |shown: &List| {
+        let (search, host) = (shown.search().into(), shown.field("host").into());
+        let request = shown.page().map(|page| ListRequest {
+            search,
+            host,
+            limit: page.limit,
+            offset: page.offset,
+            ..Default::default()
+        });
+        list(&visit.app, &visit.caller, ListRequest { only: "problems".into(), ..request.unwrap_or_default() })
+    };
+    let (listing, read) = (ask(&problems).await?, ask(&files).await?.sources);
+    let count =
+        sql!("SELECT COUNT(*) FROM sources WHERE lower(path) LIKE lower($1) ESCAPE '!'", containing(files.search()));
+    let (file_count,): (i64,) = count.one(&mut *visit.app.store.read().await?).await?;
+    let sources = Table::of(&read)
         .column("File", |source| Cell::name(&source.path))
         .filter("Host", |source| &source.host)
         .filter("Format", |source| &source.format)
         .column("Statements#", |source| source.statements)
         .column("Skipped#", |source| source.skipped);
     let body = html! {
-        (visit.list("problems").whole(problem_table(&listing.problems), "Everything could be read."))
+        (problems.show(problem_table(&listing.problems), listing.totals.unwrap_or_default().problems, "Everything could be read."))
         h2 { "Files read" }
-        (visit.list("files").whole(sources, "No file has been read yet. `dimout import PATH` takes old logs."))
+        (files.show(sources, file_count.unsigned_abs(), "No file has been read yet. `dimout import PATH` takes old logs."))
     };
     visit.page("Problems", body)
 }

@@ -34,7 +34,8 @@ pub(super) async fn page(visit: Visit, Path(id): Path<String>) -> Page {
         Some((id, name)) => parts::job_link(id, name),
         None => parts::text(&life.replacement),
     };
-    let next = html! { (parts::text(&life.next)) @for missing in &life.missing { div.warn { (missing) } } };
+    let next =
+        html! { (parts::text(&life.next)) @for missing in &life.missing { div.warn { (parts::with_code(missing)) } } };
     let mut about = vec![("Stage", parts::badge(&life.stage)), ("Next", next), ("Disposition", decided)];
     about.extend([("Replacement", replacement), ("Wave", parts::text(&life.wave))]);
     about.extend(life.wrapped_in.as_ref().map(|orchestrator| ("Wrapped in", html! { (orchestrator) })));

@@ -80,6 +80,8 @@ fn people_hear_at_scheduling_before_at_the_start_and_at_the_end() {
         mails.iter().zip(subjects).all(|(mail, subject)| mail["subject"].as_str().unwrap().contains(subject)),
         "{mails:#?}"
     );
+    let link = scene.coordinator.json(&["brownout", "show", &id])["reply_link"].take();
+    assert!(mails[0]["parts"]["text/plain"].as_str().unwrap().contains(link.as_str().unwrap()));
     assert!(mails[0]["parts"]["text/calendar"].as_str().unwrap().contains(&format!("UID:{id}@dimout")));
     assert!(received(&receivers, "/slack-secret")[0]["body"]["text"].as_str().unwrap().contains("&lt;!channel&gt;"));
     assert_eq!(received(&receivers, "/teams-secret")[0]["body"]["attachments"][0]["content"]["type"], "AdaptiveCard");

@@ -40,9 +40,10 @@ fn a_brownout_is_held_on_the_page_and_a_consumer_with_no_account_has_it_aborted(
     consumer.assert_shows(&["Your reply is recorded"]);
     assert_eq!(consumer.errors(), json!([]));
     let wrong_link = format!("/reply/{id}/{}", "0".repeat(48));
-    for path in ["/", "/jobs", &format!("/brownouts/{id}"), &wrong_link] {
+    for path in ["/", "/jobs", &format!("/brownouts/{id}")] {
         assert_eq!(status(&consumer, path), 401, "{path}");
     }
+    assert_eq!(status(&consumer, &wrong_link), 403);
     let why = scene.coordinator.inventory().dataset(ODD_FILE)["reason"].clone();
     assert_eq!(why, "<i>Pricing</i> desk has said that they use it", "so it cannot be called unused");
     read(ODD_FILE).failed();
@@ -68,7 +69,7 @@ fn a_brownout_is_held_on_the_page_and_a_consumer_with_no_account_has_it_aborted(
     assert!(!browser.text().contains("Pricing"));
     assert_eq!(browser.errors(), json!([]));
     scene.coordinator.clock.advance("46d");
-    assert_eq!(status(&consumer, link), 401);
+    assert_eq!(status(&consumer, link), 403);
 }
 
 #[test]
@@ -97,13 +98,19 @@ fn the_graph_moves_and_opens_its_evidence_and_a_stale_edit_loses_nothing() {
     browser.drag([x, y], [x + 40.0, y]);
     assert!((middle(".centre rect")[0] - x - 40.0).abs() < 1.0, "it follows the pointer, and no link");
 
-    assert!(!browser.text().contains("margins.csv"));
-    browser.click("//*[name() = 'a'][*[name() = 'title'] = 'Expand margins.sh']");
-    eventually("both of its sides show", || {
-        ["margins.csv", "stock.csv"].iter().all(|name| browser.text().contains(name))
-    });
-    browser.script(
-        "document.querySelector('.edge:has([data-basis=undocumented])').dispatchEvent(new MouseEvent('click'))",
+    assert!(!browser.text().contains("sales.orders"));
+    let click = |script: &str| {
+        let at = serde_json::from_value(browser.script(script)).unwrap();
+        browser.drag(at, at);
+    };
+    click(
+        "const toggle = [...document.querySelectorAll('.toggle')].find(it => it.textContent.startsWith('Expand orders.sh'));
+         const box = toggle.querySelector('circle').getBoundingClientRect(); return [box.x + box.width / 2, box.y + box.height / 2]",
+    );
+    eventually("its other side shows", || browser.text().contains("sales.orders"));
+    click(
+        "const line = document.querySelector('.line[data-basis=undocumented]');
+         const at = line.getPointAtLength(12).matrixTransform(line.getScreenCTM()); return [at.x, at.y]",
     );
     eventually("the evidence opens", || browser.text().contains("/srv/in/adjustments.csv → revenue.sh"));
     browser.assert_shows(&["undocumented", "/opt/etl/revenue.sh", "etl etl01 sort revenue.sh fanotify"]);

@@ -10,10 +10,14 @@ use super::scene::Scene;
 /// Another test sees to it that this table has every route.
 const ROLES: &str = include_str!("../../../../coordinator/tests/coordinator/roles.rs");
 
+/// No pages: one is for Prometheus, and a form leads to the other.
+const UNLINKED: [&str; 2] = ["/metrics", "/audit-pack/file"];
+
 fn routes() -> Vec<&'static str> {
     let rows = ROLES.lines().filter_map(|line| line.trim().strip_prefix("(\"GET ")?.split_once("\", "));
     rows.filter(|(_, who)| ["Viewer", "Operator", "Admin"].iter().any(|role| who.starts_with(role)))
         .map(|(route, _)| route)
+        .filter(|route| !UNLINKED.contains(route))
         .collect()
 }
 
@@ -64,7 +68,10 @@ fn every_page_is_sound() {
     let (mut seen, mut all_faults) = (BTreeSet::new(), Vec::new());
     while let Some(link) = waiting.pop_front() {
         let part = link.split(['?', '&']).find(|field| field.starts_with("show=")).unwrap_or_default().to_owned();
-        if link.contains("export=") || !seen.insert((route_of(&link), part.clone())) {
+        if link.contains("export=")
+            || UNLINKED.iter().any(|route| link.starts_with(route))
+            || !seen.insert((route_of(&link), part.clone()))
+        {
             continue;
         }
         let asked =

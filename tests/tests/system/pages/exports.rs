@@ -7,7 +7,7 @@ use dimout_tests::{Browser, Coordinator, crate_file, dimout, npm_file, python, r
 use serde_json::{Value, json};
 
 /// Each of its parts means something to HTML, Graphviz, Mermaid or Markdown.
-const ODD: &str = r#"/srv/<img src=x>"]; a -> b &amp; \N #35; _i_ `c` fa:fa-user direction TB end.csv"#;
+const ODD: &str = r#"/srv/<img src=x>"]; a -> b &amp; \N #35; _i_ `c` fa:fa-user $$x$$ direction TB end.csv"#;
 
 fn crontab() -> String {
     format!(
@@ -38,7 +38,7 @@ fn graphviz_and_mermaid_draw_every_edge_and_keep_names_as_text() {
         let read_back = |svg: &str, edge: &str| {
             browser.script(&format!(
                 "return Promise.resolve({svg}).then(svg => {{ document.body.innerHTML = svg; const count = it => document.querySelectorAll(it).length;
-                   return [count('{edge}'), document.body.textContent.includes({}), count('img, em, i, code')] }})",
+                   return [count('{edge}'), document.body.textContent.replaceAll('\\u2060', '').includes({}), count('img, em, i, code')] }})",
                 json!(ODD)
             ))
         };

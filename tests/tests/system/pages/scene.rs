@@ -3,7 +3,7 @@
 use std::fmt::Write;
 use std::fs;
 
-use dimout_tests::{Agent, Browser, Coordinator, Estate, Host, eventually};
+use dimout_tests::{Agent, Browser, Coordinator, Estate, Host, eventually, until};
 use jiff::ToSpan;
 
 pub const REVENUE: &str = "/srv/out/revenue.csv";
@@ -50,6 +50,10 @@ impl Scene {
         }
         let agent = host.agent(&coordinator, "shares = ['/srv/in', '/srv/out']\n[allow]\nbrownout = ['/srv/out/**']\n");
         coordinator.wait_for_coverage(&[REVENUE]);
+        until("the jobs are known", || {
+            let jobs = coordinator.json(&["inventory"])["jobs"].take();
+            if jobs.to_string().contains("\"revenue.sh\"") { Ok(()) } else { Err(format!("{jobs:#}")) }
+        });
         host.cron_fires("02:30");
         host.sh_as("finance", "cat /srv/out/revenue.csv").ok();
         eventually("the run and the read are in", || {
