@@ -241,7 +241,8 @@ impl Surroundings {
             let (scheduler, is_file) = (&first.definition.scheduler, first.origin.starts_with('/'));
             let is_line = among("cron anacron", scheduler) && first.definition.line > 0;
             let is_alone = !self.crowded.contains(&(job.host, first.origin.clone()));
-            let has_own_file = is_file && is_alone && !is_line && !among(EXPORTED, scheduler);
+            let is_template = scheduler == "systemd" && first.origin.contains("@.");
+            let has_own_file = is_file && is_alone && !is_template && !is_line && !among(EXPORTED, scheduler);
             if has_own_file {
                 item.probe.mark = WHOLE_FILE.into();
             }

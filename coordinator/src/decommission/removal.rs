@@ -1,6 +1,6 @@
 //! The commands that follow from the inventory alone. An agent that sees a thing gives a better one.
 
-use dimout_model::command::{file_name, main_program};
+use dimout_model::command::main_program;
 use dimout_model::findings::Definition;
 use dimout_rules::decommission::What;
 use dimout_rules::decommission::commands::{self, Server, word};
@@ -23,11 +23,17 @@ pub fn entries(job: &Job, has_own_file: bool) -> String {
                 let lines = entries.iter().map(|one| Some((Some(one.definition.line), telltale(&one.definition)?)));
                 Some(commands::delete_lines(origin, &lines.collect::<Option<Vec<_>>>()?))
             }
-            "systemd" if has_own_file && origin.ends_with(".timer") && origin.contains("/system/") => Some(format!(
-                "systemctl disable --now -- {}; {} && systemctl daemon-reload",
-                word(file_name(origin)),
-                commands::remove(&[origin])
-            )),
+            "systemd" => {
+                let owner = first.key.starts_with("systemd:user:").then(|| format!("--machine={}@.host", first.user));
+                let systemctl =
+                    owner.map_or("systemctl".to_owned(), |owner| format!("systemctl --user {}", word(&owner)));
+                let disable = format!("{systemctl} disable --now -- {}", word(first.aliases.first()?));
+                // A template serves other instances too.
+                Some(match has_own_file {
+                    false => disable,
+                    true => format!("{disable}; {} && {systemctl} daemon-reload", commands::remove(&[origin])),
+                })
+            }
             _ if has_own_file => Some(commands::remove(&[origin])),
             _ => None,
         }
@@ -50,6 +56,8 @@ pub fn of(item: &Item) -> Option<String> {
     let (name, place) = (&item.probe.name, &item.probe.place);
     let seen = item.answer.as_ref().filter(|answer| answer.state != "unknown" && item.probe.action.is_empty());
     match (item.what(), seen) {
+        // What is left of it, such as a renamed copy, only the agent knows.
+        (What::Entry, Some(left)) if left.state == "disabled" && !left.command.is_empty() => Some(left.command.clone()),
         (What::Entry, _) if !item.command.is_empty() => Some(item.command.clone()),
         (What::Host, _) => Some(format!("dimout hosts retire {}", word(name))),
         (What::Agent, _) => Some(format!("dimout hosts revoke {}", word(&item.host_name))),

@@ -3,6 +3,7 @@
 mod hosts;
 mod leftovers;
 mod removal;
+mod schedulers;
 mod traces;
 
 use dimout_tests::{Coordinator, Host, eventually_lines, until};
