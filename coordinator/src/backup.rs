@@ -45,6 +45,9 @@ impl Place {
 /// Left in the data folder, so that a coordinator started the old way does not serve a stale store.
 const MOVED: &str = "moved-to-postgresql";
 
+/// Who may do what. Putting these back would let in whoever has been shut out since.
+const ACCESS: &[&str] = &["invitations", "operators", "sessions", "tokens"];
+
 /// Gives the number of rows. The file appears whole or not at all, and never replaces another.
 pub async fn back_up(place: &Place, file: &Path, progress: Progress<'_>) -> Result<u64> {
     let taken = || Failure::refused(format!("{} is there already", file.display())).hint("give another name");
@@ -57,7 +60,7 @@ pub async fn back_up(place: &Place, file: &Path, progress: Progress<'_>) -> Resu
     let partial = folder::private_file(&scratch.path().join("backup"))?;
     let target = Store::sqlite(&partial).await?;
     let mut db = target.write().await?;
-    let rows = source.copy_to(&mut db, progress).await?;
+    let rows = source.copy_to(&mut db, &[], progress).await?;
     db.commit().await?;
     target.close().await;
     tempfile::TempPath::try_from_path(partial)?.persist_noclobber(file).map_err(|_| taken())?;
@@ -72,7 +75,9 @@ pub async fn restore(place: &Place, file: &Path, replace: bool, clock: &Clock, p
     let scratch = tempfile::Builder::new().prefix(".restore-").tempdir_in(&place.data)?;
     let copy = folder::private_file(&scratch.path().join("backup"))?;
     std::io::copy(&mut fs_err::File::open(file)?, &mut fs_err::File::create(&copy)?)?;
-    check(&copy).await.map_err(|failure| Failure { message: format!("{}: {failure}", file.display()), ..failure })?;
+    let authority = check(&copy)
+        .await
+        .map_err(|failure| Failure { message: format!("{}: {failure}", file.display()), ..failure })?;
 
     let target = place.open().await?;
     let mut db = target.write().await?;
@@ -82,7 +87,8 @@ pub async fn restore(place: &Place, file: &Path, replace: bool, clock: &Clock, p
     let revoked = "SELECT fingerprint, host_id, operator, issued, revoked FROM certificates WHERE revoked IS NOT NULL";
     let revoked: Vec<(String, Option<Id>, Option<String>, Millis, Millis)> = sql!(revoked).all(&mut db).await?;
     let hosts: Vec<(Id, Millis)> = sql!("SELECT id, revoked FROM hosts WHERE revoked IS NOT NULL").all(&mut db).await?;
-    let rows = Source::sqlite(&copy).await?.copy_to(&mut db, progress).await?;
+    let is_same = sql!("SELECT certificate FROM authority").column::<String>(&mut db).await? == [authority];
+    let rows = Source::sqlite(&copy).await?.copy_to(&mut db, if is_same { ACCESS } else { &[] }, progress).await?;
     for (fingerprint, host, operator, issued, at) in revoked {
         let again =
             "INSERT INTO certificates (fingerprint, host_id, operator, issued, revoked) VALUES ($1, $2, $3, $4, $5)
@@ -103,7 +109,8 @@ pub async fn restore(place: &Place, file: &Path, replace: bool, clock: &Clock, p
     Ok(rows)
 }
 
-async fn check(backup: &Path) -> Result<()> {
+/// Gives its CA's certificate.
+async fn check(backup: &Path) -> Result<String> {
     let damaged = |why: &str| Failure::invalid(format!("it is no whole backup: {why}")).hint("try another backup");
     let store = Store::sqlite(backup).await.map_err(|failure| match failure.code {
         dimout_model::Code::Refused => failure,
@@ -114,10 +121,10 @@ async fn check(backup: &Path) -> Result<()> {
     if said != ["ok"] {
         return Err(damaged(&said.concat()));
     }
-    let authorities: Vec<i64> = sql!("SELECT only_row FROM authority").column(&mut db).await?;
+    let authority = sql!("SELECT certificate FROM authority").column(&mut db).await?.pop();
     drop(db);
     store.close().await;
-    if authorities.is_empty() { Err(damaged("it holds no certificate authority")) } else { Ok(()) }
+    authority.ok_or_else(|| damaged("it holds no certificate authority"))
 }
 
 /// The coordinator must be stopped, or what it took in meanwhile would be left behind.
@@ -127,7 +134,7 @@ pub async fn move_to_postgres(data: &Path, url: &str, progress: Progress<'_>) ->
     let target = Store::postgres(url).await?;
     let mut db = target.write().await?;
     check_unused(&mut db, "name an empty database").await?;
-    let rows = source.copy_to(&mut db, progress).await?;
+    let rows = source.copy_to(&mut db, &[], progress).await?;
     sql!("UPDATE upkeep SET life = $1", Id::random()).run(&mut db).await?;
     sql!("ANALYZE").run(&mut db).await?;
     db.commit().await?;

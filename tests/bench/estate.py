@@ -47,21 +47,28 @@ def commands(estate: Estate) -> dict[str, Callable[[], list[str]]]:
         "inventory --search": lambda: ["inventory", "--search", estate.word()],
         "show JOB": lambda: ["show", estate.job()],
         "show DATASET": lambda: ["show", estate.file()],
+        "impact DATASET": lambda: ["impact", estate.file()],
         "show CROWDED": lambda: ["show", CROWDED],
         **{name: lambda name=name: [name] for name in lists},  # type: ignore[misc]
     }
 
 
 def pages(estate: Estate) -> dict[str, Callable[[], str]]:
+    crowded = urllib.parse.quote(CROWDED, safe="")
     lists = ["/", "/jobs", "/datasets", "/datasets?sort=host", "/hosts", "/unused", "/alerts", "/consumers", "/plan"]
+    lists += ["/plan/dispositions", "/plan/waves", "/plan/timetable", "/plan/cost", "/problems", "/history", "/calendar"]
+    lists += ["/brownouts", "/shadows", "/rehearsals", "/cutovers", "/decommission", "/decommission/leftovers"]
     return {
         **{path: lambda path=path: path for path in lists},  # type: ignore[misc]
         "/search": lambda: f"/search?for={estate.word()}",
+        "/graph/DATASET": lambda: f"/graph/{estate.file()}",
+        "/graph/CROWDED": lambda: f"/graph/{crowded}",
+        "/impact/CROWDED": lambda: f"/impact/{crowded}",
+        "/plan/jobs/JOB": lambda: f"/plan/jobs/{estate.job()}",
         "/jobs/JOB": lambda: f"/jobs/{estate.job()}",
         "/graph/JOB": lambda: f"/graph/{estate.job()}",
-        "/graph/CROWDED": lambda: "/graph/" + urllib.parse.quote(CROWDED, safe=""),
         "/datasets/DATASET": lambda: f"/datasets/{estate.file()}",
-        "/datasets/CROWDED": lambda: "/datasets/" + urllib.parse.quote(CROWDED, safe=""),
+        "/datasets/CROWDED": lambda: f"/datasets/{crowded}",
     }
 
 

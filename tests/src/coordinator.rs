@@ -89,6 +89,13 @@ impl Coordinator {
         (self.address, self.url) = announcement(&mut self.process, logged);
     }
 
+    /// The same, with these arguments to `serve` added from now on.
+    #[track_caller]
+    pub fn restart_with(&mut self, arguments: &[&str]) {
+        self.arguments.extend(arguments.iter().map(ToString::to_string));
+        self.restart();
+    }
+
     /// Where the pages are, as `127.0.0.1:PORT`.
     pub fn web_address(&self) -> &str {
         self.url.split('/').nth(2).unwrap()

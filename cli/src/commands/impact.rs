@@ -11,10 +11,14 @@ use crate::{Context, client::call};
 pub struct Arguments {
     /// A job or dataset: its id, name or path
     name: String,
+    /// Every consumer, also of a dataset that has thousands; --json always lists them all
+    #[arg(long)]
+    all: bool,
 }
 
-pub fn run(Arguments { name }: Arguments, context: &Context) -> Result<Answer> {
-    context.print(&call!(context, DiscoveryClient::impact, ImpactRequest { name })?, text)
+pub fn run(Arguments { name, all }: Arguments, context: &Context) -> Result<Answer> {
+    let most_consumers = if all || context.json { 0 } else { 200 };
+    context.print(&call!(context, DiscoveryClient::impact, ImpactRequest { name, most_consumers })?, text)
 }
 
 fn text(report: &ImpactReport) -> String {
@@ -27,6 +31,10 @@ fn text(report: &ImpactReport) -> String {
     let known = match report.affected.len() {
         0 => format!("Nothing is known to depend on {}.\n", report.name),
         _ => table(["breaks", "kind", "host", "critical", "by way of"], rows),
+    };
+    let known = match report.more_consumers {
+        0 => known,
+        more => format!("{known}At least {more} more consumers; --all lists them.\n"),
     };
     let known = match report.incomplete.len() {
         0 => known,

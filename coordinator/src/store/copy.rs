@@ -32,10 +32,10 @@ impl Source {
         Ok(Self(db))
     }
 
-    /// Replaces every row in `target`, which is a transaction. Gives the number of rows.
-    pub async fn copy_to(mut self, target: &mut Db, progress: Progress<'_>) -> Result<u64> {
+    /// Replaces the rows in `target`, which is a transaction, but for the tables `kept`. Gives the number of rows.
+    pub async fn copy_to(mut self, target: &mut Db, kept: &[&str], progress: Progress<'_>) -> Result<u64> {
         let mut copied = 0;
-        for (table, columns) in layout().await? {
+        for (table, columns) in layout().await?.into_iter().filter(|(table, _)| !kept.contains(&table.as_str())) {
             sql!(format!("DELETE FROM {table}")).run(target).await?;
             let names = columns.iter().map(|(name, _)| format!("\"{name}\"")).collect::<Vec<_>>().join(", ");
             let (into, mut values) = (format!("{table} ({names})"), Vec::new());

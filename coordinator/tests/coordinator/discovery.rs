@@ -27,7 +27,9 @@ async fn impact_follows_views_jobs_and_loops(world: World) {
         )
         .await;
 
-    let report = discovery::impact(&world.app, &world.admin, ImpactRequest { name: "load".into() }).await.unwrap();
+    let report = discovery::impact(&world.app, &world.admin, ImpactRequest { name: "load".into(), most_consumers: 0 })
+        .await
+        .unwrap();
     let lines = report
         .affected
         .iter()

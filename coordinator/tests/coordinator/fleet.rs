@@ -94,7 +94,8 @@ async fn a_backup_holds_everything_and_restoring_it_leaves_a_gap(world: World) {
     hosts::revoke(&world.app, &world.admin, RevokeRequest { host: "etl02".into(), reason: String::new() })
         .await
         .unwrap();
-    let later = world.list().await;
+    let (later, invitations) = (world.list().await, world.rows("invitations").await);
+    world.invite(1).await;
     let cut = folder.path().join("cut");
     let bytes = std::fs::read(&file).unwrap();
     for part in [&bytes[..bytes.len() / 2], b"not a store", b""] {
@@ -117,7 +118,7 @@ async fn a_backup_holds_everything_and_restoring_it_leaves_a_gap(world: World) {
     }
     assert_eq!(after, before);
     let states = hosts::list(&world.app, &world.admin, Default::default()).await.unwrap().hosts;
-    assert_eq!(states[1].state, "revoked");
+    assert_eq!((&*states[1].state, world.rows("invitations").await), ("revoked", invitations + 1));
 
     // Whichever store it came from, it opens as SQLite, with the same CA.
     let elsewhere = Place { data: folder.path().join("elsewhere"), database: None };

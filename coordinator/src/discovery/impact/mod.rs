@@ -24,6 +24,7 @@ pub async fn impact(app: &App, caller: &Caller, request: ImpactRequest) -> Resul
     let db = &mut *app.store.read().await?;
     let start = find(db, &request.name, Sort::JOB_OR_DATASET).await?;
     let mut walk = Walk { report: ImpactReport { name: start.name, ..ImpactReport::default() }, ..Walk::default() };
+    walk.most_consumers = (request.most_consumers > 0).then_some(request.most_consumers as usize);
     walk.paths.insert(start.id, Vec::new());
     if start.sort == Sort::Job {
         jobs::load(db, &Pick::one(start.id)).await?.iter().for_each(|job| walk.enter(job, Fate::Broken));
@@ -59,6 +60,7 @@ pub async fn impact(app: &App, caller: &Caller, request: ImpactRequest) -> Resul
 #[derive(Default)]
 struct Walk {
     report: ImpactReport,
+    most_consumers: Option<usize>,
     /// For all that has been reached: the names that lead to it.
     paths: HashMap<Id, Vec<String>>,
     /// Datasets whose readers are still to be found.
@@ -82,7 +84,12 @@ enum Fate {
 
 impl Walk {
     async fn step(&mut self, db: &mut Db, pick: Pick, now: Millis) -> Result<()> {
-        let datasets = datasets::load(db, &pick, Depth::Totals, now).await?;
+        // The jobs are found apart, so none of them is left out.
+        let datasets = match self.most_consumers {
+            Some(most) => datasets::glance(db, &pick, Depth::Totals, now, most).await?,
+            None => datasets::load(db, &pick, Depth::Totals, now).await?,
+        };
+        self.report.more_consumers += datasets.list.iter().map(|dataset| dataset.unlisted).sum::<u64>();
         let readers = Pick::These(jobs::using(db, &pick, Use::Reads).await?);
         let readers = jobs::load(db, &readers).await?;
         let names: HashMap<Id, &String> = datasets.list.iter().map(|dataset| (dataset.id, &dataset.name)).collect();

@@ -29,7 +29,9 @@ pub fn routes() -> Vec<Route> {
 
 async fn impact(visit: Visit, Path(name): Path<String>) -> Page {
     let subject = subject(&visit, &name).await?;
-    let report = super::impact(&visit.app, &visit.caller, ImpactRequest { name }).await?;
+    let list = visit.list("affected");
+    let most_consumers = if list.wants_export() { 0 } else { 200 };
+    let report = super::impact(&visit.app, &visit.caller, ImpactRequest { name, most_consumers }).await?;
     let what = |one: &Affected| match (one.kind.as_str(), &one.consumer) {
         ("job", _) => Cell::job(&one.id, &one.name),
         (_, Some(consumer)) => Cell::link(format!("/consumers/{}", one.id), consumer.to_string()),
@@ -49,7 +51,8 @@ async fn impact(visit: Visit, Path(name): Path<String>) -> Page {
         });
     let body = html! {
         (tabs(&subject, "What would break"))
-        (visit.list("affected").whole(table, "Nothing is known to depend on it."))
+        (list.whole(table, "Nothing is known to depend on it."))
+        @if report.more_consumers > 0 { p.quiet { "At least " (report.more_consumers) " more consumers are in the export." } }
         @if !report.incomplete.is_empty() {
             h2 { "Not known in full" } (visit.list("incomplete").whole(Table::of(&report.incomplete).column("Why", Cell::from), ""))
         }

@@ -1,5 +1,6 @@
 //! Brownouts against real files, Samba, cron, PostgreSQL and MariaDB.
 
+mod coordinators;
 mod faults;
 mod files;
 mod jobs;
