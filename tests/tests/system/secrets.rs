@@ -191,7 +191,8 @@ fn pages(coordinator: &Coordinator) -> String {
         let link = text[searched..].split('"').next().unwrap().replace("&amp;", "&");
         // The timetable links to the next month for ever.
         let views = visited.entry(link.split('?').next().unwrap().to_owned()).or_default();
-        if views.len() < 5 && views.insert(link.clone()) {
+        let shows_the_same = ["sort=", "depth=", "open="].iter().any(|field| link.contains(field));
+        if !shows_the_same && views.len() < 5 && views.insert(link.clone()) {
             text += &get(&format!("http://{}/{link}", coordinator.web_address()));
         }
     }

@@ -48,7 +48,8 @@ fn graphviz_and_mermaid_draw_every_edge_and_keep_names_as_text() {
         let drawn = format!("mermaid.render('graph', {}).then(it => it.svg)", json!(export("mermaid")));
         assert_eq!(read_back(&drawn, ".flowchart-link"), shows_odd, "{}", export("mermaid"));
     }
-    assert_eq!(coordinator.json(&["export", "mermaid"])["text"], coordinator.run(&["export", "mermaid"]).ok());
+    let as_json = coordinator.json(&["export", "mermaid"])["text"].take();
+    assert_eq!(as_json.as_str().unwrap().trim_end(), coordinator.run(&["export", "mermaid"]).ok());
 }
 
 #[test]
