@@ -1,12 +1,15 @@
 //! Many hosts at once, agents of other releases, backups, and old detail.
 
-use dimout_coordinator::access::Caller;
+use dimout_coordinator::access::{self, Caller};
 use dimout_coordinator::backup::{self, Place};
 use dimout_coordinator::store::Id;
 use dimout_coordinator::{discovery, hosts, ingest, retention};
 use dimout_model::Code;
 use dimout_model::clock::{DAY, HOUR};
 use dimout_model::findings::*;
+use dimout_proto::access::{
+    AddTokenRequest, AdmitRequest, ChangeRoleRequest, RemoveOperatorRequest, RevokeTokenRequest,
+};
 use dimout_proto::agent::{Batch, Greeting, agent_client::AgentClient};
 use dimout_proto::hosts::RevokeRequest;
 use dimout_proto::{PROTOCOLS, dial, status};
@@ -19,6 +22,7 @@ on_both_stores!(
     a_rush_counts_each_batch_once_and_a_bad_one_harms_no_other,
     releases_that_cannot_agree_say_which_to_upgrade,
     a_backup_holds_everything_and_restoring_it_leaves_a_gap,
+    a_restore_lets_nobody_back_in,
     thinning_keeps_counts_and_verdicts,
 );
 
@@ -126,6 +130,33 @@ async fn a_backup_holds_everything_and_restoring_it_leaves_a_gap(world: World) {
     let store = dimout_coordinator::store::Store::sqlite(&elsewhere.data.join("dimout.db")).await.unwrap();
     let app = dimout_coordinator::App::new(store, Default::default(), String::new(), String::new()).await.unwrap();
     assert_eq!(app.authority.fingerprint, world.app.authority.fingerprint);
+}
+
+async fn a_restore_lets_nobody_back_in(world: World) {
+    let (app, folder, quiet) = (&world.app, tempfile::tempdir().unwrap(), &|_: &str, _| ());
+    let owner = &Caller::Operator { name: "platform".into(), role: access::Role::Admin };
+    for name in ["platform", "finance", "vendor"] {
+        let request = AdmitRequest { name: name.into(), role: "admin".into(), sso: false };
+        access::admit(app, owner, request).await.unwrap();
+    }
+    for name in ["kept", "leaked"] {
+        let request = AddTokenRequest { name: name.into(), role: "viewer".into(), valid_for: None };
+        access::add_token(app, owner, request).await.unwrap();
+    }
+    let file = folder.path().join("backup");
+    backup::back_up(&world.place, &file, quiet).await.unwrap();
+
+    access::revoke_token(app, owner, RevokeTokenRequest { token: "leaked".into() }).await.unwrap();
+    access::remove_operator(app, owner, RemoveOperatorRequest { name: "vendor".into() }).await.unwrap();
+    let lesser = ChangeRoleRequest { name: "finance".into(), role: "viewer".into(), reason: String::new() };
+    access::change_role(app, owner, lesser).await.unwrap();
+    let admitted = async || {
+        let people = access::list_operators(app, owner, Default::default()).await.unwrap();
+        (people, access::list_tokens(app, owner, Default::default()).await.unwrap())
+    };
+    let before = admitted().await;
+    backup::restore(&world.place, &file, true, &app.clock, quiet).await.unwrap();
+    assert_eq!((admitted().await, before.1.tokens.len()), (before.clone(), 1));
 }
 
 async fn thinning_keeps_counts_and_verdicts(world: World) {

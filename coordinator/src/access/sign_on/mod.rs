@@ -98,7 +98,12 @@ pub async fn let_in(app: &App, claims: &Value) -> Result<String> {
 
 fn name_in(claims: &Value, claim: &str) -> Result<String> {
     let refused = |why| Failure::new(Code::Forbidden, why).hint("an admin can check sso_scopes and sso_name_claim");
-    let name = claim_at(claims, claim).as_str().map(|name| name.trim().to_lowercase()).filter(|name| !name.is_empty());
+    let given = claim_at(claims, claim).as_str();
+    // The Kelvin sign is no K, and yet its lower case is k.
+    if given.is_some_and(|name| name.contains('\u{212a}')) {
+        return Err(refused(format!("the claim {claim} holds a letter that only looks like K")));
+    }
+    let name = given.map(|name| name.trim().to_lowercase()).filter(|name| !name.is_empty());
     let name = name.ok_or_else(|| refused(format!("the provider did not give the claim {claim}")))?;
     if claim == "email" && claims["email_verified"] != true && claims["email_verified"] != "true" {
         return Err(refused(format!("the provider has not verified that {name} is your address")));
@@ -116,4 +121,14 @@ async fn role_by_claim(db: &mut Db, claims: &Value) -> Result<Option<Role>> {
 /// A claim's own name may hold dots, as one that is a URL does.
 fn claim_at<'c>(claims: &'c Value, name: &str) -> &'c Value {
     claims.get(name).unwrap_or_else(|| name.split('.').fold(claims, |within, part| &within[part]))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_name_cannot_become_another_by_its_lower_case() {
+        let name = |email| super::name_in(&serde_json::json!({ "email": email, "email_verified": true }), "email").ok();
+        assert_eq!(name("Kiosk@example.com").as_deref(), Some("kiosk@example.com"));
+        assert_eq!(name("\u{212a}iosk@example.com"), None);
+    }
 }
