@@ -148,6 +148,9 @@ impl Performance<'_> {
         (self.word.comparison, self.word.exit_status) = (Some(made), None);
         match counts.filter(|_| why.is_empty()) {
             None => Err(Failure::unavailable(format!("they could not be compared: {why}"))),
+            Some(Counts { old_rows: 0, only_new: 0, .. }) => {
+                Err(Failure::refused("both are empty, which proves nothing").hint("run or backfill the job first"))
+            }
             Some(Counts { old_rows, only_old: 0, only_new: 0, changed: 0, .. }) => Ok(format!("{old_rows} rows agree")),
             Some(Counts { only_old, only_new, changed, .. }) => {
                 let counts = format!("{changed} changed, {only_old} only in the old, {only_new} only in the new");

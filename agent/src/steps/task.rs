@@ -93,7 +93,8 @@ fn plan(config: &Config, work: &Work) -> Result<(Task, String)> {
         }
         Kind::Run(job) => {
             let job = present(config, Some(job), &["run"])?;
-            let (launch, secrets) = (schedulers::launch(config, &job)?, secrets(config, Some(&job)));
+            let launch = schedulers::launch(config, &job)?;
+            let secrets = secrets(config, Some((&job, &launch)));
             (Task::Run { launch, action: None, periods: None, secrets }, Some(job))
         }
         Kind::Backfill(Backfill { job, periods, action: name }) => {
@@ -103,10 +104,8 @@ fn plan(config: &Config, work: &Work) -> Result<(Task, String)> {
                 jiff::Timestamp::strptime("%Y-%m-%dT%H:%M:%S%:z", period.replace('Z', "+00:00"))
                     .map_err(|_| Failure::invalid("a period is not a time in RFC 3339, in whole seconds"))?;
             }
-            (
-                Task::Run { launch, action, periods: Some(periods.clone()), secrets: secrets(config, Some(&job)) },
-                Some(job),
-            )
+            let secrets = secrets(config, Some((&job, &launch)));
+            (Task::Run { launch, action, periods: Some(periods.clone()), secrets }, Some(job))
         }
         Kind::Fresh(fresh) => (Task::Check(checks::fresh(config, fresh)?), None),
         Kind::SignIn(sign_in) => {
@@ -157,7 +156,9 @@ fn reconcile(config: &Config, task: &shadow::Task) -> Result<Launch> {
     Ok(Launch { arguments, input, answers: true, ..Launch::of(&comparisons::installed()) })
 }
 
-fn secrets(config: &Config, job: Option<&Present>) -> Vec<String> {
+fn secrets(config: &Config, job: Option<(&Present, &Launch)>) -> Vec<String> {
     let own = config.databases.iter().flat_map(Database::password).flatten();
-    own.chain(job.into_iter().flat_map(super::output::secrets_of_job)).collect()
+    let of_job =
+        job.map(|(job, launch)| super::output::secrets_of_job(job, launch.variables.as_deref().unwrap_or(&[])));
+    own.chain(of_job.into_iter().flatten()).collect()
 }

@@ -28,11 +28,13 @@ fn files_are_fresh_by_their_newest_and_reconcile_row_by_row() {
         scene.host.write(&format!("/srv/out/{name}.csv"), text);
     }
     scene.host.sh("touch -d '3 hours ago' /srv/out/r_20270101.csv").ok();
-    let reconcile = |new: &str| {
+    ["bare", "void"].iter().for_each(|name| _ = scene.host.write(&format!("/srv/out/{name}.csv"), "id,n\n"));
+    let between = |old: &str, new: &str| {
         let side = |name: &str| Source { name: name.into(), not_before: None, late_after: i64::MAX };
         let terms = Some(Terms { rules: vec!["--key=id".into()], ..Terms::default() });
-        Kind::Reconcile(Task { terms, sides: vec![side("/srv/out/r_20270101.csv"), side(new)], ..Task::default() })
+        Kind::Reconcile(Task { terms, sides: vec![side(old), side(new)], ..Task::default() })
     };
+    let reconcile = |new: &str| between("/srv/out/r_20270101.csv", new);
     scene.open(false).expect([
         (fresh("/srv/out/r_{date}.csv", ""), "failed", "r_20270101.csv is 3h"),
         (fresh("/srv/out", ""), "done", "old"),
@@ -41,6 +43,7 @@ fn files_are_fresh_by_their_newest_and_reconcile_row_by_row() {
         (reconcile("/srv/out/same.csv"), "done", "1 rows agree"),
         (reconcile("/srv/out/other.csv"), "failed", "1 changed"),
         (reconcile("/srv/out/none.csv"), "failed", "is not there"),
+        (between("/srv/out/bare.csv", "/srv/out/void.csv"), "failed", "empty"),
         (reconcile("/etc/passwd"), "failed", "does not cover"),
     ]);
 }

@@ -70,6 +70,21 @@ fn a_service_runs_with_its_user_folder_and_variables_unless_only_systemd_could_r
 }
 
 #[test]
+fn settings_that_only_root_can_read_are_masked_and_are_not_lent_to_a_users_own_timer() {
+    let service = "EnvironmentFile=/etc/a\nExecStart=/opt/b.sh";
+    let scene = scene(service);
+    scene.host.write("/opt/b.sh", "#!/bin/sh\necho \"it is $B\"\n");
+    scene.host.sh("umask 077; echo B=windmill > /etc/a").ok();
+    let origin = "/home/etl/.config/systemd/user/b.sh.timer";
+    scene.host.write_as("etl", origin, "[Timer]\nOnCalendar=02:30\n");
+    scene.host.write_as("etl", &origin.replace("timer", "service"), format!("[Service]\n{service}\n"));
+    let session = scene.open(false);
+    assert_eq!(session.done(Kind::Run(timer())).output, "it is ***");
+    let own = Job { key: "systemd:user:etl:b.sh.timer".into(), origin: origin.into() };
+    session.expect([(Kind::Run(own), "failed", "/etc/a ")]);
+}
+
+#[test]
 fn atd_passes_over_a_paused_job_and_runs_it_when_it_resumes() {
     let scene = scene("ExecStart=/bin/true");
     // The owner of the `at` program.

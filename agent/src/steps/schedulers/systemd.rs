@@ -7,7 +7,7 @@ use dimout_model::clock::SECOND;
 use dimout_model::{Failure, Result};
 use dimout_readers::schedulers::systemd::environment;
 use dimout_readers::scripts::Action;
-use dimout_survey::Present;
+use dimout_survey::{Present, Root};
 use serde::{Deserialize, Serialize};
 
 use super::BROWNOUT;
@@ -203,7 +203,18 @@ fn sync(link: &Path) -> Result<()> {
 
 /// The service's commands, with its variables and in its folder. Through `systemctl start` a run could be neither
 /// told its period nor stopped with the step.
-pub fn launch(config: &Config, Present { job, .. }: &Present, user: User) -> Result<Launch> {
+pub fn launch(config: &Config, Present { job, account, .. }: &Present, user: User) -> Result<Launch> {
+    // A user's own systemd reads with that user's rights, and the agent must lend it no more.
+    let settings = |path: &str| match account {
+        _ if !job.definition.key.starts_with("systemd:user:") => {
+            Ok(fs_err::read_to_string(config.local(Path::new(path)))?)
+        }
+        Some(account) => match Root::open(&config.root)?.file_as(path, account) {
+            Ok(file) => Ok(file.text()),
+            Err(why) => Err(Failure::refused(format!("{path} {why}"))),
+        },
+        None => Err(only_by_systemd(&job.definition.name)),
+    };
     let (name, home) = (&job.definition.user, user.home.to_string_lossy());
     let usual = [("PATH", PATH), ("HOME", &*home), ("USER", name), ("LOGNAME", name)];
     let mut variables = BTreeMap::from(usual.map(|(name, value)| (name.to_owned(), value.to_owned())));
@@ -212,7 +223,7 @@ pub fn launch(config: &Config, Present { job, .. }: &Present, user: User) -> Res
     for action in &job.actions {
         match action {
             Action::Enter(folder) => script += &format!("cd {}\n", shell_words::quote(folder)),
-            Action::Settings { path, optional } => match fs_err::read_to_string(config.local(Path::new(path))) {
+            Action::Settings { path, optional } => match settings(path) {
                 Err(_) if *optional => {}
                 text => variables.extend(environment(&text?)),
             },

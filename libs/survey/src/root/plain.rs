@@ -1,10 +1,12 @@
 //! Looks at single paths, for those who check whether a thing is still there.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use nix::sys::stat::SFlag;
 
 use super::{File, Root, Unread};
+use crate::Account;
 
 pub struct Look {
     pub is_folder: bool,
@@ -17,6 +19,11 @@ pub struct Look {
 impl Root {
     pub fn file(&self, path: &str) -> Result<File, Unread> {
         self.bytes(path.as_ref(), None).map(|(file, _)| file)
+    }
+
+    /// Only if that account could read it.
+    pub fn file_as(&self, path: &str, account: &Arc<Account>) -> Result<File, Unread> {
+        self.read(path, Some(account))
     }
 
     /// A file of any size.
