@@ -6,13 +6,13 @@ use dimout_model::{Failure, mask};
 use dimout_proto::checks::{Answer, Probe};
 use dimout_readers::catalogs::{Row, of_kind};
 use dimout_rules::decommission::commands::{Server, word};
-use dimout_rules::decommission::copies::{is_attic, is_copy};
+use dimout_rules::decommission::copies::is_copy_in_database;
 use dimout_rules::decommission::{State, UNREACHED, What};
 
 use super::looking::{Memory, Seen, answer, found, said};
 use super::repeating::Repeating;
 use crate::config::Database;
-use crate::database::{self, Mode};
+use crate::database::{self, Connection, Mode};
 use crate::sensors::Context;
 use crate::sensors::catalog::queries::{self, Asked};
 
@@ -21,13 +21,15 @@ const PAUSE: Duration = Duration::from_secs(4);
 const SHARE: u32 = 50;
 const LONGEST_PAUSE: Duration = Duration::from_secs(300);
 const LONGEST_WAIT: Duration = Duration::from_secs(30);
-/// How `database::failure` tells of a database that has been dropped.
-const DROPPED: &str = "(SQLSTATE 3D000)";
+/// How `database::failure` tells of a database that has been dropped, or renamed.
+const MISSING: &str = "(SQLSTATE 3D000)";
 
 struct Names {
     database: Database,
     is_elsewhere: bool,
     rows: Result<Vec<Row>, Failure>,
+    /// Where the database is missing: those that its server has, if it tells.
+    others: Option<Vec<String>>,
 }
 
 #[derive(Default)]
@@ -84,8 +86,22 @@ fn ask(context: &Context, database: Database) -> Repeating<Names> {
         let silent = |_| Err(Failure::unavailable(format!("database {} does not answer", database.name)));
         let rows = context.block_on(async { tokio::time::timeout(LONGEST_WAIT, asking).await.unwrap_or_else(silent) });
         let pause = if rows.is_ok() { (started.elapsed() * SHARE).clamp(PAUSE, LONGEST_PAUSE) } else { PAUSE };
-        (Names { is_elsewhere: database::other_host(&database).is_some(), database: database.clone(), rows }, pause)
+        let is_missing = rows.as_ref().is_err_and(|failure| failure.message.ends_with(MISSING));
+        let listing = async { tokio::time::timeout(LONGEST_WAIT, others(&database)).await.ok().flatten() };
+        let others = if is_missing { context.block_on(listing) } else { None };
+        let is_elsewhere = database::other_host(&database).is_some();
+        (Names { is_elsewhere, database: database.clone(), rows, others }, pause)
     })
+}
+
+/// The databases of a PostgreSQL server, by way of the one that every server has.
+async fn others(database: &Database) -> Option<Vec<String>> {
+    let url = format!("{}{}dbname=postgres", database.url, if database.url.contains('?') { '&' } else { '?' });
+    let mut connection = database::connect(&Database { url, ..database.clone() }, Mode::ReadOnly).await.ok()?;
+    let Connection::Postgres(postgres) = &mut connection else { return None };
+    let names = sqlx::query_scalar("SELECT datname::text FROM pg_database").fetch_all(postgres).await;
+    connection.close().await;
+    names.ok()
 }
 
 impl Names {
@@ -117,8 +133,16 @@ impl Names {
         let what: What = probe.what.parse().map_err(|failure: Failure| failure.message)?;
         let rows = match &self.rows {
             Ok(rows) => rows,
-            Err(failure) if failure.message.ends_with(DROPPED) && what != What::DatabaseAccount => {
-                return Ok(said(State::Gone, "its database has been dropped"));
+            Err(failure) if failure.message.ends_with(MISSING) && what != What::DatabaseAccount => {
+                let unlisted = "its database is missing, and the server does not tell whether it was renamed";
+                let mut others = self.others.as_ref().ok_or(unlisted)?.iter();
+                let is_it = |other: &&String| {
+                    other.eq_ignore_ascii_case(&probe.database) || is_copy_in_database(&probe.database, "", other)
+                };
+                return Ok(match others.find(is_it) {
+                    Some(other) => said(State::Disabled, format!("its database is still there as {other}")),
+                    None => said(State::Gone, "its database has been dropped"),
+                });
             }
             Err(failure) => return Err(failure.message.clone()),
         };
@@ -139,10 +163,7 @@ impl Names {
         };
         let (own, others): (Vec<_>, Vec<_>) =
             of_kind(rows, kind).filter(in_database).partition(|row| is_named(row, &wanted));
-        let leaf = wanted.rsplit('.').next().unwrap_or_default();
-        let is_set_aside = |row: &&&Row| {
-            is_copy(leaf, &row.name.to_lowercase()) || row.name.eq_ignore_ascii_case(leaf) && is_attic(&row.owner)
-        };
+        let is_set_aside = |row: &&&Row| is_copy_in_database(&wanted, &row.owner, &row.name);
         let mut copies = others.iter().filter(is_set_aside).map(|row| full_name(row));
         if own.is_empty() {
             if let Some(lack) = of_kind(rows, "lacks").find(|row| needs.contains(&&*row.name)) {

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use dimout_proto::checks::{Answer, Probe};
 use dimout_rules::decommission::{State, WHOLE_FILE, commands};
-use dimout_survey::Survey;
+use dimout_survey::{Survey, is_crontab};
 
 use super::files;
 use super::looking::{Looking, Memory, Seen, said};
@@ -74,6 +74,9 @@ pub fn entry(looking: &Looking<'_>, probe: &Probe, memory: &mut Memory) -> Seen 
         if let Some(answer) = left {
             return Ok(answer);
         }
+        if scheduled.broken.contains(origin) && looking.text(origin)?.is_some_and(|text| names(&text, &probe.name)) {
+            return Err(format!("{origin} still names it, and is not understood"));
+        }
         scheduled.could_read(origin)?;
     }
     looking.gone(&probe.origins, memory)
@@ -99,14 +102,18 @@ fn own_file(looking: &Looking<'_>, origin: &str, memory: &mut Memory) -> Result<
 /// What is left of an entry in a form that no scheduler reads: a line behind a remark, or a copy of its file.
 fn lines(looking: &Looking<'_>, probe: &Probe, origin: &str, memory: &Memory) -> Result<Option<Answer>, String> {
     let program = if probe.place.is_empty() { &probe.name } else { &probe.place };
+    // The coordinator chooses the file and the word, and must not be able to spell out a secret by asking.
+    if !is_crontab(origin) {
+        return Ok(None);
+    }
     let lines = |path: &str, text: &str| -> Vec<_> {
         let is_another = |number| path == origin && looking.scheduled.lines.contains(&(path.to_owned(), number));
-        let is_entry = |line: &str| line.contains(program) && line.contains(['*', '@']);
+        let is_entry = |line: &str| names(line, program) && line.contains(['*', '@']);
         let own = (1..).zip(text.lines()).filter(|(number, line)| is_entry(line) && !is_another(*number));
         own.map(|(number, _)| (Some(number), program.as_str())).collect()
     };
-    let text = looking.text(origin)?;
-    let copies = files::copies(looking, origin, memory.identity.filter(|_| text.is_none()))?;
+    let is_missing = looking.text(origin)?.is_none();
+    let copies = files::copies(looking, origin, memory.identity.filter(|_| is_missing))?;
     for path in [origin].into_iter().chain(copies.iter().map(String::as_str)) {
         let lines = lines(path, &looking.text(path)?.unwrap_or_default());
         if let Some((Some(number), _)) = lines.first() {
@@ -114,10 +121,14 @@ fn lines(looking: &Looking<'_>, probe: &Probe, origin: &str, memory: &Memory) ->
             return Ok(Some(Answer { command: commands::delete_lines(path, &lines), ..said(State::Disabled, cause) }));
         }
     }
-    if looking.scheduled.broken.contains(origin) && text.is_some_and(|text| text.contains(&probe.name)) {
-        return Err(format!("{origin} still names it, and is not understood"));
-    }
     Ok(None)
+}
+
+/// Whole, and not as a part of a longer name.
+fn names(text: &str, name: &str) -> bool {
+    let goes_on = |c: char| c.is_alphanumeric() || "._-".contains(c);
+    text.match_indices(name)
+        .any(|(at, _)| !text[..at].ends_with(goes_on) && !text[at + name.len()..].starts_with(goes_on))
 }
 
 pub fn share(looking: &Looking<'_>, path: &str) -> Seen {
@@ -135,4 +146,33 @@ pub fn share(looking: &Looking<'_>, path: &str) -> Seen {
         }
     }
     Ok(said(State::Gone, ""))
+}
+
+#[cfg(test)]
+mod tests {
+    use dimout_proto::checks::Probes;
+
+    use super::*;
+
+    #[test]
+    fn asking_for_an_entry_tells_nothing_of_a_secret() {
+        let top = tempfile::tempdir().unwrap();
+        std::fs::create_dir_all(top.path().join("etc/cron.d")).unwrap();
+        for (path, text) in [
+            ("etc/passwd", "root:x:0:0::/:/bin/sh\n"),
+            ("etc/pgpass", "*:*:*:etl:windmill\n"),
+            ("etc/cron.d/a", "# off since May: 0 3 * * * root PGPASSWORD=windmill /opt/a.sh\n"),
+        ] {
+            std::fs::write(top.path().join(path), text).unwrap();
+        }
+        let state = |origin: &str, place: &str| {
+            let probe =
+                Probe { what: "entry".into(), place: place.into(), origins: vec![origin.into()], ..Probe::default() };
+            let probes = Probes { version: 1, probes: vec![Probe { name: "a.sh".into(), ..probe }] };
+            crate::checks::inspect(top.path(), &probes).unwrap().answers.remove(0).state
+        };
+        assert_eq!(state("/etc/cron.d/a", "/opt/a.sh"), "disabled");
+        assert_eq!(state("/etc/cron.d/a", "PGPASSWORD=w"), state("/etc/cron.d/a", "PGPASSWORD=x"));
+        assert_eq!(state("/etc/pgpass", "windmill"), state("/etc/pgpass", "sawmill"));
+    }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use dimout_model::family::{self, DATE};
 use dimout_proto::checks::Answer;
-use dimout_rules::decommission::copies::{is_attic, is_copy};
+use dimout_rules::decommission::copies::{is_attic, is_copy, is_marked};
 use dimout_rules::decommission::{State, What, commands};
 
 use super::looking::{Looking, Memory, Seen, found, said, split};
@@ -22,12 +22,28 @@ pub fn exists(looking: &Looking<'_>, path: &str) -> Result<bool, String> {
         || looking.root.look(path).is_ok())
 }
 
-/// What `path` may have been renamed or copied to: beside it, or in a folder such as `old` there.
+fn is_folder(looking: &Looking<'_>, path: &str) -> bool {
+    looking.root.look(path).is_ok_and(|look| look.is_folder)
+}
+
+/// Where a folder that is missing may be now, since it or one above it was renamed, or put in one such as `old`.
+fn moved(looking: &Looking<'_>, folder: &str) -> Vec<String> {
+    let mut ends = folder.match_indices('/').map(|(at, _)| at).chain([folder.len()]).filter(|end| *end > 0);
+    let Some(end) = ends.find(|end| !is_folder(looking, &folder[..*end])) else { return Vec::new() };
+    let ((above, name), rest) = (split(&folder[..end]), &folder[end..]);
+    let beside = looking.list(above).unwrap_or_default();
+    let renamed = beside.iter().filter(|it| is_copy(name, it)).map(|it| format!("{above}/{it}{rest}"));
+    let stowed = beside.iter().filter(|it| is_attic(it)).map(|it| format!("{above}/{it}/{name}{rest}"));
+    renamed.chain(stowed).filter(|place| is_folder(looking, place)).collect()
+}
+
+/// What `path` may have been renamed or copied to: beside it, in a folder such as `old` there, or with its folder.
 pub fn copies(looking: &Looking<'_>, path: &str, identity: Option<[i64; 3]>) -> Result<Vec<String>, String> {
     let (folder, name) = split(path);
     let (above, folder_name) = split(folder);
     let attics = looking.list(folder)?.iter().filter(|it| is_attic(it)).map(|it| format!("{folder}/{it}")).collect();
-    let mut others: Vec<String> = attics;
+    let mut others: BTreeSet<String> = attics;
+    others.extend(moved(looking, folder));
     let beside = looking.list(above).unwrap_or_default();
     others.extend(beside.iter().filter(|it| is_copy(folder_name, it)).map(|it| format!("{above}/{it}")));
     let mut copies = Vec::new();
@@ -40,7 +56,7 @@ pub fn copies(looking: &Looking<'_>, path: &str, identity: Option<[i64; 3]>) -> 
                 && (other == name
                     || is_copy(name, other)
                     || identity.is_some() && names.len() <= MOST_TO_COMPARE && is_same(&whole))
-                && !looking.root.look(&whole).is_ok_and(|look| look.is_folder)
+                && !is_folder(looking, &whole)
             {
                 copies.push(whole);
             }
@@ -62,13 +78,20 @@ pub fn single(looking: &Looking<'_>, path: &str, memory: &mut Memory) -> Seen {
         Some(copy) => said(State::Disabled, format!("it is still there as {copy}")),
         None => return looking.gone(&[path], memory),
     };
-    Ok(Answer { command: commands::remove(&all), ..answer })
+    // `db.conf.prod` may be a copy of `db.conf` or another's settings, which only a person can tell.
+    let is_sure = |copy: &String| {
+        let (name, other) = (split(path).1, split(copy).1);
+        name == other
+            || is_marked(name, other)
+            || looking.root.look(copy).is_ok_and(|look| Some(look.identity) == memory.identity)
+    };
+    all.retain(is_sure);
+    Ok(Answer { command: if all.is_empty() { String::new() } else { commands::remove(&all) }, ..answer })
 }
 
-/// A file, a folder or a family.
-pub fn output(looking: &Looking<'_>, pattern: &str, memory: &mut Memory) -> Seen {
-    let fixed = pattern.split(DATE).next().unwrap_or(pattern);
-    let top = fixed.rsplit_once('/').map_or("", |(top, _)| top);
+/// The members of a family, and what else lies among them, were the folder `top` at `place`.
+fn members(looking: &Looking<'_>, pattern: &str, top: &str, place: &str) -> Result<[Vec<String>; 2], String> {
+    let placed = |path: &str| format!("{place}{}", &path[top.len()..]);
     let (mut members, mut others) = (Vec::new(), Vec::new());
     let mut folders = vec![top.to_owned()];
     let mut visited = 0;
@@ -77,16 +100,29 @@ pub fn output(looking: &Looking<'_>, pattern: &str, memory: &mut Memory) -> Seen
         if visited > MOST_FOLDERS {
             return Err(format!("it spreads over more than {MOST_FOLDERS} folders"));
         }
-        for path in looking.list(&folder)?.iter().map(|name| format!("{folder}/{name}")) {
+        for path in looking.list(&placed(&folder))?.iter().map(|name| format!("{folder}/{name}")) {
             if *family::of(path.as_bytes()) == *pattern.as_bytes() {
                 members.push(path);
-            } else if may_lead_to(pattern, &path) && looking.root.look(&path).is_ok_and(|look| look.is_folder) {
+            } else if may_lead_to(pattern, &path) && is_folder(looking, &placed(&path)) {
                 folders.push(path);
             } else {
                 others.push(path);
             }
         }
     }
+    Ok([members, others])
+}
+
+/// A file, a folder or a family.
+pub fn output(looking: &Looking<'_>, pattern: &str, memory: &mut Memory) -> Seen {
+    let fixed = pattern.split(DATE).next().unwrap_or(pattern);
+    let top = fixed.rsplit_once('/').map_or("", |(top, _)| top);
+    for place in moved(looking, top) {
+        if !members(looking, pattern, top, &place)?[0].is_empty() {
+            return Ok(said(State::Disabled, format!("it is still there in {place}")));
+        }
+    }
+    let [members, others] = members(looking, pattern, top, top)?;
     let is_set_aside =
         |path: &&String| is_copy(split(pattern).1, split(&String::from_utf8_lossy(&family::of(path.as_bytes()))).1);
     let mut copies = others
@@ -113,7 +149,7 @@ pub fn output(looking: &Looking<'_>, pattern: &str, memory: &mut Memory) -> Seen
     memory.identity = Some([0; 3]);
     let cause =
         if pattern.contains(DATE) { format!("{} of its files are there", members.len()) } else { String::new() };
-    let command = match looking.root.look(first).is_ok_and(|look| look.is_folder) {
+    let command = match is_folder(looking, first) {
         // Others may keep things in a folder, and rmdir leaves one that is not empty.
         true => removal(pattern, &members, &others).replacen("rm", "rmdir", 1),
         false => removal(pattern, &members, &others),

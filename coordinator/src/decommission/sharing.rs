@@ -47,7 +47,14 @@ impl<'a> Sharing<'a> {
             let only_read = (!tie.declared && !writes).then_some(tie.last_seen);
             let as_code = (tie.kind == "file").then(|| Item::new(tie.host, "", probe(What::Script, "", &tie.name)));
             [host, database, as_code].into_iter().flatten().for_each(|item| note(item.id(), false, None));
-            around.output(tie).into_iter().for_each(|item| note(item.id(), writes, only_read));
+            let Some(output) = around.output(tie) else { continue };
+            note(output.id(), writes, only_read);
+            if output.what() == What::Storage {
+                // Removing a prefix takes all that lies beneath it.
+                for (end, _) in tie.name.match_indices('/') {
+                    note(Item::new(Id::NONE, "", probe(What::Storage, &tie.name[..end], "")).id(), false, only_read);
+                }
+            }
         }
     }
 

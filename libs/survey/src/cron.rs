@@ -22,6 +22,12 @@ const PERIODIC: [(&str, &str); 5] = [
 ];
 const LEFTOVERS: &str = "dpkg-old dpkg-dist dpkg-new dpkg-tmp ucf-old ucf-dist rpmsave rpmorig rpmnew swp";
 
+/// Whether a file at this place is one of lines that cron or anacron reads.
+pub fn is_crontab(path: &str) -> bool {
+    let folder = path.rsplit_once('/').map_or("", |(folder, _)| folder);
+    among("/etc/crontab /etc/anacrontab", path) || folder == "/etc/cron.d" || SPOOLS.contains(&folder)
+}
+
 pub fn find(root: &Root, _: &Accounts, survey: &mut Survey) {
     let cronie = ["/etc/redhat-release", "/etc/SuSE-release", "/var/spool/cron/tabs", "/usr/sbin/crond"];
     let mut cron =

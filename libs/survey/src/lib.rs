@@ -20,6 +20,7 @@ use std::path::PathBuf;
 
 pub use accounts::Account;
 use accounts::Accounts;
+pub use cron::is_crontab;
 use dimout_model::findings::{Findings, Gap, HostFacts, Scope};
 use dimout_model::{Failure, Millis, Result};
 use dimout_readers::schedulers::{self, Job, Table};

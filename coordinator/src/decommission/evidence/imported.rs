@@ -2,6 +2,7 @@
 
 use dimout_model::{Millis, Result};
 use dimout_proto::values::Time;
+use dimout_rules::decommission::copies::is_copy_in_database;
 use dimout_rules::decommission::{State, What, Word};
 use foldhash::{HashMap, HashSet};
 
@@ -71,6 +72,20 @@ impl Imported {
         entry.probe.origins.iter().any(|origin| !self.origins.contains(&(Id(entry.host), origin.clone())))
     }
 
+    /// The name under which a table or an account may have been set aside.
+    fn copy_of(&self, item: &Item, key: &(Id, String)) -> Option<&String> {
+        let is_copy = |other: &&String| {
+            let (schema, leaf) = other.rsplit_once('.').unwrap_or(("", other.as_str()));
+            is_copy_in_database(&item.probe.name, schema, leaf)
+        };
+        let tables = self.tables.iter().filter(|(host, database, _)| (host, database) == (&key.0, &key.1));
+        match item.what() {
+            What::DatabaseAccount => self.accounts.get(key)?.keys().filter(is_copy).min(),
+            What::Table => tables.map(|(.., name)| name).filter(is_copy).min(),
+            _ => None,
+        }
+    }
+
     pub fn word(&self, item: &Item) -> Option<Word> {
         let (host, name) = (Id(item.host), item.probe.name.to_lowercase());
         if item.probe.database.is_empty() {
@@ -103,6 +118,10 @@ impl Imported {
             What::Database => State::Present,
             _ => return None,
         };
+        if let Some(copy) = self.copy_of(item, &key).filter(|_| state == State::Gone) {
+            let cause = format!("the catalog of {} still has it as {copy}", Time::from(at));
+            return Some(word(State::Disabled, cause, "catalog export", at));
+        }
         Some(match state {
             State::Gone if at < item.added => {
                 unknown(format!("its catalog is of {}, before it was listed", Time::from(at)))

@@ -3,7 +3,7 @@
 use dimout_coordinator::ingest::imports;
 use dimout_model::Code;
 use dimout_model::clock::{DAY, MINUTE};
-use dimout_model::findings::{Account, Findings};
+use dimout_model::findings::{Account, DatasetRef, Findings};
 use prost::Message;
 
 use super::*;
@@ -12,6 +12,7 @@ use crate::make::{accesses, catalog, crontab, read, remote};
 
 on_both_stores!(
     what_is_shared_falls_due_with_its_last_user,
+    a_prefix_is_shared_with_whoever_writes_beneath_it,
     a_hold_or_a_missing_archive_withholds_the_command,
     exports_and_attestations_speak_where_no_agent_does,
     what_comes_back_reopens_its_item,
@@ -57,6 +58,21 @@ async fn what_is_shared_falls_due_with_its_last_user(world: World) {
     let from = |client| read(remote("loader", client), "sales.orders", world.now());
     world.report("db01", accesses([from("192.0.2.1"), from("192.0.2.9")])).await;
     assert_eq!(item(&world, "loader").await.blocked_by, ["it has been used from 192.0.2.9 in the last 35 days"]);
+}
+
+async fn a_prefix_is_shared_with_whoever_writes_beneath_it(world: World) {
+    world.add_host("etl01", "192.0.2.1").await;
+    let writing = |name, places: &[&str]| {
+        let mut definition = script(name, &[]);
+        definition.declared.as_mut().unwrap().writes = places.iter().map(|it| DatasetRef::endpoint(it)).collect();
+        definition
+    };
+    let jobs = [writing("a", &["s3://lake/out/", "s3://lake/ou"]), writing("b", &["s3://lake/out/b/today.csv"])];
+    world.report("etl01", crontab("/etc/crontab", jobs)).await;
+    dispose(&world, "a", "delete", "").await.unwrap();
+    let prefix = item(&world, "s3://lake/out").await;
+    assert_eq!((prefix.shared_with, prefix.command), (vec!["b".to_owned()], None));
+    assert!(item(&world, "s3://lake/ou").await.command.is_some());
 }
 
 async fn a_hold_or_a_missing_archive_withholds_the_command(world: World) {
@@ -121,9 +137,12 @@ async fn exports_and_attestations_speak_where_no_agent_does(world: World) {
     assert!(item(&world, "loader").await.cause().ends_with("before it was listed"));
     let leftovers = decommission::leftovers(&world.app, &world.admin, LeftoversRequest {}).await.unwrap().leftovers;
     assert_eq!(leftovers.iter().map(|it| (&*it.what, &*it.name)).collect::<Vec<_>>(), [("database-account", "stray")]);
-    for (minutes, accounts, state) in
-        [(1, &[("loader", false)][..], "disabled"), (2, &[], "unknown"), (3, &[("stray", true)], "gone")]
-    {
+    for (minutes, accounts, state) in [
+        (1, &[("loader", false)][..], "disabled"),
+        (2, &[], "unknown"),
+        (3, &[("loader_old", true)], "disabled"),
+        (4, &[("stray", true)], "gone"),
+    ] {
         world.travel(minutes * MINUTE);
         import(&world, "db01", export(world.now(), accounts)).await;
         assert_eq!(item(&world, "loader").await.state, state);

@@ -7,19 +7,26 @@ const MARKS: &str = "bak bk bkp backup backups old orig original save saved sav 
     removed deleted delete del todelete to be do not dont use run donotuse x xx xxx z zz zzz dpkg ucf rpmsave rpmorig \
     swp gz bz2 xz zst zip tar tgz dimout";
 
-/// Whether `other` is `name` set aside, as `load.sh.bak`, `load_old.sh`, `.load.sh~` and `zz_orders_20270131` are.
+/// Whether `other` may be `name` set aside. What follows a whole name with an ending needs no known word.
 pub fn is_copy(name: &str, other: &str) -> bool {
+    let follows = |rest: &str| rest.starts_with(['.', '-', '_', '~', ' ']) && !among(".pub .sig .asc", rest);
+    name.rfind('.').is_some_and(|at| at > 0) && other.strip_prefix(name).is_some_and(follows) || is_marked(name, other)
+}
+
+/// The same for a table or an account, which may also have been moved to a schema such as `old`.
+pub fn is_copy_in_database(name: &str, schema: &str, other: &str) -> bool {
+    let (name, other) = (name.rsplit('.').next().unwrap_or_default().to_lowercase(), other.to_lowercase());
+    is_copy(&name, &other) || name == other && is_attic(schema)
+}
+
+/// Whether `other` says that it is `name` set aside, as `load.sh.bak`, `.load.sh~` and `zz_orders_20270131` do.
+pub fn is_marked(name: &str, other: &str) -> bool {
     let (stem, ending) = match name.rfind('.') {
         Some(at) if at > 0 => name.split_at(at),
         _ => (name, ""),
     };
     let is_set_aside = |(at, _): (usize, &str)| {
         let (before, after) = (&other[..at], &other[at + stem.len()..]);
-        // `load.sh.anything`: what follows a whole name with an ending needs no known word.
-        let follows_whole = |rest: &str| rest.starts_with(['.', '-', '_', '~', ' ']) && !among(".pub .sig .asc", rest);
-        if before.is_empty() && !ending.is_empty() && after.strip_prefix(ending).is_some_and(follows_whole) {
-            return true;
-        }
         let rest =
             format!("{before} {}", if ending.is_empty() { after.into() } else { after.replacen(ending, " ", 1) });
         let is_apart = !before.ends_with(char::is_alphanumeric) && !after.starts_with(char::is_alphanumeric);
@@ -55,6 +62,8 @@ mod tests {
         others.split_whitespace().for_each(|other| assert!(!is_copy("load.sh", other), "{other}"));
         assert!(is_copy("orders", "zz_orders_20270131") && is_copy(".pgpass", ".pgpass.bak"));
         assert!(!is_copy("orders", "orders_eu") && !is_copy("id_rsa", "id_rsa.pub"));
+        assert!(is_marked("db.conf", "db.conf.bak") && !is_marked("db.conf", "db.conf.prod"));
+        assert!(is_copy_in_database("sales.orders", "old", "ORDERS") && !is_copy_in_database("orders", "eu", "orders"));
         assert!(is_attic("_old") && is_attic("archive-2026") && !is_attic("2026") && !is_attic("lib"));
     }
 }

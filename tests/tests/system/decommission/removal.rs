@@ -128,3 +128,23 @@ fn an_account_of_two_jobs_is_offered_once_both_are_retired() {
     mariadb.stop();
     item_when(&dimout, "loader", "unknown", "database dwh");
 }
+
+#[test]
+fn a_database_that_is_renamed_is_not_gone() {
+    let estate = Estate::new();
+    let (dimout, host) = (estate.coordinator(), estate.host("db01"));
+    let postgres = Postgres::builder().start_on(&host);
+    postgres.sql("CREATE ROLE dimout LOGIN");
+    let _agent = host.agent(&dimout, &format!("[[database]]\nname = 'dwh'\nurl = '{}'\n", postgres.url("dimout")));
+    let terms = ["--what", "database", "--host", "db01", "--owner", "dba", "--by", "2036-01-31"];
+    dimout.run(&[&["decommission", "add", "dwh"][..], &terms].concat()).ok();
+    item_when(&dimout, "database:dwh", "present", "");
+    let from_outside =
+        |sql: &str| dimout_tests::run(postgres.client("psql", "postgres").args(["-c", sql, "postgres"])).ok();
+    from_outside("ALTER DATABASE dwh ALLOW_CONNECTIONS false");
+    from_outside("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = 'dwh'");
+    from_outside("ALTER DATABASE dwh RENAME TO dwh_old");
+    item_when(&dimout, "database:dwh", "disabled", "dwh_old");
+    from_outside("DROP DATABASE dwh_old");
+    item_when(&dimout, "database:dwh", "gone", "dropped");
+}

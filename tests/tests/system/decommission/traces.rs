@@ -92,3 +92,34 @@ fn code_is_gone_once_the_head_of_its_repository_lacks_it() {
     host.write("/srv/in/scheduler seat", "gone, says the vendor\n");
     item_when(&dimout, "scheduler seat", "gone", "check-licence says so");
 }
+
+#[test]
+fn a_folder_that_is_renamed_is_not_gone_and_a_neighbour_is_not_removed() {
+    let estate = Estate::new();
+    let (dimout, host) = (estate.coordinator(), estate.host("etl01"));
+    let (script, family) = ("/opt/etl/bin/a.sh", "/srv/sales/out/a_{date}.csv");
+    host.write(script, "#!/bin/sh\ndate > /srv/sales/out/a_$(date +%F).csv\n");
+    host.write("/opt/etl/bin/a.sh.prod", "another's\n");
+    host.write("/opt/etl/bin/a.sh.bak", "a copy\n");
+    host.write("/srv/sales/out/a_2027-01-31.csv", "1\n");
+    host.write("/etc/cron.d/a", format!("30 2 * * * root {script}\n"));
+    let _agent = host.agent(&dimout, "");
+    retire(&dimout, "a.sh");
+    item_when(&dimout, family, "present", "1 of its files");
+    until("the agent has seen the script", || {
+        let command = item_when(&dimout, script, "present", "")["command"].take();
+        if command == "rm -- /opt/etl/bin/a.sh /opt/etl/bin/a.sh.bak" { Ok(()) } else { Err(command.to_string()) }
+    });
+
+    host.sh("mv /opt/etl /opt/etl.bak; mv /srv/sales /srv/sales_20270201").ok();
+    item_when(&dimout, script, "disabled", "/opt/etl.bak/bin/a.sh");
+    item_when(&dimout, family, "disabled", "/srv/sales_20270201/out");
+    host.sh(
+        "mkdir /srv/old; mv /srv/sales_20270201 /srv/old/sales; rm /opt/etl.bak/bin/a.sh /opt/etl.bak/bin/a.sh.bak",
+    )
+    .ok();
+    item_when(&dimout, family, "disabled", "/srv/old/sales/out");
+    assert!(item_when(&dimout, script, "disabled", "a.sh.prod")["command"].is_null());
+    host.sh("rm -r /opt/etl.bak /srv/old").ok();
+    [script, family].iter().for_each(|name| _ = item_when(&dimout, name, "gone", ""));
+}
