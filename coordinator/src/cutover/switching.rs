@@ -30,6 +30,7 @@ pub async fn cut_over(app: &App, caller: &Caller, request: CutOverRequest) -> Re
         ))
         .hint("`dimout cutover JOB` shows who has moved"));
     }
+    refuse_in_a_rehearsal(app, &mut db, &lives).await?;
     let mut refusals = Vec::new();
     for life in &lives {
         let readiness = readiness::of_job(app, &mut db, life.id).await?;
@@ -50,6 +51,19 @@ pub async fn cut_over(app: &App, caller: &Caller, request: CutOverRequest) -> Re
     db.commit().await?;
     app.wake();
     moves::of_selection(app, &mut *app.store.read().await?, &selection).await
+}
+
+/// A rehearsal ends where it began, and so would point the consumers back after the cutover. No override helps that.
+async fn refuse_in_a_rehearsal(app: &App, db: &mut Db, lives: &[Life]) -> Result<()> {
+    let mut runs = crate::rehearsal::open(db, app.clock.now()).await?;
+    runs.retain(|run| run.is_under_way() && run.copy.is_none());
+    for life in lives {
+        if let Some(run) = runs.iter().find(|run| run.jobs.iter().any(|job| job.id == life.id.to_string())) {
+            return Err(Failure::refused(format!("a {} of {} is {}", run.noun(), life.name, run.state))
+                .hint(format!("wait for its end; `dimout rehearsal show {}` says what it waits for", run.id)));
+        }
+    }
+    Ok(())
 }
 
 async fn terms(app: &App, who: &str, request: &CutOverRequest) -> Result<Cutover> {

@@ -91,6 +91,9 @@ pub struct Attempt {
     /// When its host was told to cut it short.
     #[prost(int64, optional, tag = "5")]
     pub stopped: Option<Millis>,
+    /// Of a wait for a consumer: the latest date on a read that was known before it began.
+    #[prost(int64, tag = "6")]
+    pub read_before: Millis,
 }
 
 #[derive(Clone, PartialEq, Message)]

@@ -108,6 +108,8 @@ async fn why_stale(db: &mut Db, record: &Record, part: &Part, now: Millis) -> Re
         [runbook] if runbook.id == part.runbook && real.map(|runbook| &runbook.id).eq(&part.real) => {
             let edited = runbook.digests.iter().filter(|(name, now)| record.digests.get(*name) != Some(now));
             why.extend(edited.map(|(name, _)| format!("{name} has changed")));
+            let lapsed = runbook.findings.iter().filter(|it| it.kind.ends_with("-credential") && !it.is_note());
+            why.extend(lapsed.map(|finding| format!("at the last check, {}", finding.message)));
         }
         _ => why.push("the runbook has changed".into()),
     }
@@ -120,10 +122,12 @@ async fn why_stale(db: &mut Db, record: &Record, part: &Part, now: Millis) -> Re
     new.retain(|reader| !part.readers.contains(&reader.key) && !(span.from..=span.to).contains(&reader.last_read));
     why.extend(new.iter().map(|reader| format!("there is a new consumer, {}", reader.label)));
 
-    let failed = format!("state IN ('failed', 'abandoned') AND starts > {} AND {}", span.from, Record::of_jobs(&pick));
+    let failed =
+        format!("state IN ('failed', 'stuck', 'abandoned') AND starts > {} AND {}", span.from, Record::of_jobs(&pick));
     let later = Record::all(db, &failed, 0).await?;
     if let Some(later) = later.iter().find(|later| later.run.copy.is_none() || run.copy.is_some()) {
-        why.push(format!("the {} of {} failed", later.run.noun(), Time::from(later.span().from)));
+        let end = if later.run.state == "stuck" { "is stuck" } else { "failed" };
+        why.push(format!("the {} of {} {end}", later.run.noun(), Time::from(later.span().from)));
     }
     Ok(why)
 }

@@ -50,6 +50,10 @@ pub async fn check(app: &App, runbook: &mut Runbook, length: Millis) -> Result<(
     let answers = hosts::ask(app, runbook, &jobs, length).await?;
     let db = &mut *app.store.read().await?;
     let mut findings = answers.findings;
+    if runbook.steps.iter().all(|step| step.is_check) {
+        let message = "every step only looks, so nothing is rolled back".to_owned();
+        findings.push(Weight::Fails.finding("only-checks", message, "add the steps that bring the old job back"));
+    }
     findings.extend(old_job::hazards(db, runbook, now).await?);
     for job in &jobs {
         let tried = answers.credentials.get(&job.id).map_or(&[][..], Vec::as_slice);

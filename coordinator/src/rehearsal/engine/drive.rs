@@ -5,7 +5,7 @@ use dimout_model::{Code, Failure, Millis, Result};
 use dimout_proto::steps::{Order, Work, work::Kind as Does};
 use dimout_rules::rehearsal::{Kind, Move, Outcome, Plan};
 
-use super::{End, ending};
+use super::{End, ending, seen};
 use crate::rehearsal::checks::old_job;
 use crate::rehearsal::record::{Record, Session};
 use crate::rehearsal::{announce, seconds, work};
@@ -79,6 +79,9 @@ pub async fn drive(app: &App, db: &mut Db, record: &mut Record) -> Result<()> {
 async fn start(db: &mut Db, record: &mut Record, plan: &Plan, task: usize, now: Millis) -> Result<Option<End>> {
     let step = record.steps[plan.tasks[task].step].clone();
     record.tasks[task].task.started = Some(now.into());
+    if step.does() == Kind::Seen {
+        record.tasks[task].read_before = seen::dated_ahead(db, record, &step, now).await?;
+    }
     let Some(host) = step.host() else { return Ok(None) };
     let session = session(db, record, host, now).await?;
     let outward = plan.tasks[task].reverses.map(|outward| &record.tasks[outward]).filter(|it| it.session == session.0);

@@ -2,6 +2,7 @@
 
 use dimout_model::clock::SECOND;
 use dimout_model::{Millis, Result};
+use dimout_rules::coverage::Span;
 use dimout_rules::rehearsal::{Outcome, Plan};
 
 use super::End;
@@ -9,6 +10,7 @@ use crate::inventory::datasets::{self, Depth, Usage};
 use crate::inventory::jobs;
 use crate::rehearsal::readers::{self, Reader};
 use crate::rehearsal::record::Record;
+use crate::rehearsal::runbook::Step;
 use crate::store::{Db, Id, Pick, sql};
 
 /// A read counts after the end of the steps before this one, and no later than `until`.
@@ -17,16 +19,39 @@ pub async fn look(db: &mut Db, record: &Record, plan: &Plan, task: usize, until:
     let leg_began = plan.on(plan.tasks[task].leg).filter_map(|task| record.tasks[task].started()).min();
     let causes_ended = plan.causes(task).into_iter().filter_map(|task| record.tasks[task].ended());
     let since = causes_ended.chain(leg_began).max().unwrap_or(until);
+    let attempt = &record.tasks[task];
+    let read = read_in(db, record, step, Span { from: since.max(attempt.read_before), to: until }, until).await?;
+    Ok(read.map(|(at, words)| End::new(Outcome::Done, at.max(attempt.started().unwrap_or(at)), words)))
+}
+
+/// A host whose clock is ahead dates a read in the future, where it would pass for one made after the step.
+/// Gives the latest such date, or 0.
+pub async fn dated_ahead(db: &mut Db, record: &Record, step: &Step, now: Millis) -> Result<Millis> {
+    let mut latest = 0;
+    while let Some((at, _)) = read_in(db, record, step, Span { from: now.max(latest), to: Millis::MAX }, now).await? {
+        latest = at;
+    }
+    Ok(latest)
+}
+
+/// A read by the step's consumer after the span's start: when it was, and in words.
+async fn read_in(
+    db: &mut Db,
+    record: &Record,
+    step: &Step,
+    span: Span,
+    now: Millis,
+) -> Result<Option<(Millis, String)>> {
     let outputs: Pick = match Id(step.output).some() {
         Some(output) => Pick::one(output),
         None => readers::outputs(&jobs::load(db, &record.pick()).await?).into_iter().collect(),
     };
-    let datasets = datasets::load(db, &outputs, Depth::Totals, until).await?;
+    let datasets = datasets::load(db, &outputs, Depth::Totals, now).await?;
     for dataset in &datasets.list {
         for usage in &dataset.usage {
             let at = usage.totals.last_wanted;
             // With no time of its own, a read is dated when it was received, which proves nothing.
-            if at <= since || at > until || usage.totals.last < at || usage.totals.reads == 0 {
+            if at <= span.from || at > span.to || usage.totals.last < at || usage.totals.reads == 0 {
                 continue;
             }
             let Some(consumer) =
@@ -43,8 +68,7 @@ pub async fn look(db: &mut Db, record: &Record, plan: &Plan, task: usize, until:
             if let Some(reader) = readers.iter().rfind(|reader| reader.is_called(&step.subject))
                 && !was_refused(db, dataset.id, usage, at).await?
             {
-                let ended = at.max(record.tasks[task].started().unwrap_or(at));
-                return Ok(Some(End::new(Outcome::Done, ended, format!("{} read {}", reader.label, dataset.name))));
+                return Ok(Some((at, format!("{} read {}", reader.label, dataset.name))));
             }
         }
     }

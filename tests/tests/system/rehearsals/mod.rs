@@ -8,7 +8,7 @@ mod story;
 
 use std::fs;
 
-use dimout_tests::{Agent, Coordinator, Estate, Host, Postgres, eventually, until};
+use dimout_tests::{Agent, Clock, Coordinator, Estate, Host, Postgres, eventually, until};
 use serde_json::Value;
 
 const JOB: &str = "revenue.sh";
@@ -113,7 +113,12 @@ impl Scene {
     }
 
     fn on(estate: Estate, arguments: &[&str]) -> Self {
-        let (dimout, host) = (estate.coordinator_with(arguments), estate.host("etl01"));
+        let clock = estate.clock.clone();
+        Self::with_host_clock(estate, arguments, &clock)
+    }
+
+    fn with_host_clock(estate: Estate, arguments: &[&str], clock: &Clock) -> Self {
+        let (dimout, host) = (estate.coordinator_with(arguments), estate.host_with_clock("etl01", clock));
         host.write("/etc/cron.d/revenue", "30 2 * * * etl /opt/etl/revenue.sh\n");
         host.write("/opt/etl/revenue.sh", "#!/bin/sh\necho \"day $DIMOUT_DATE\" > /srv/out/revenue.csv\n");
         host.write_as("etl", "/srv/out/revenue.csv", "day\n");

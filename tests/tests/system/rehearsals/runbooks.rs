@@ -78,6 +78,9 @@ fn a_pass_goes_stale_when_what_it_rests_on_changes() {
     scene.host.write("/srv/fail-a-new", "");
     assert_eq!(scene.rehearse(&runbook)["state"], "failed");
     assert!(stale().contains("failed"));
+    scene.host.sh("mv /srv/fail-a-new /srv/fail-a-old").ok();
+    assert_eq!(scene.rehearse(&runbook)["state"], "stuck");
+    assert!(stale().contains("is stuck"));
 }
 
 #[test]
@@ -151,4 +154,6 @@ fn the_old_job_is_run_and_its_output_is_checked() {
     assert_eq!(outcomes(&(step("run") + &checks)), ["done", "done", "failed"]);
     scene.host.write("/srv/out/new.csv", "id,amount\n1,10\n");
     assert_eq!(scene.rehearse(&[HEAD, &step("run"), &checks].concat())["passed"], true);
+    let run = scene.rehearse(&[HEAD, &checks].concat());
+    assert!(run["passed"] == false && run["findings"][0]["kind"] == "only-checks", "{run:#}");
 }

@@ -157,6 +157,11 @@ fn three_findings_are_mended_and_the_job_goes_forward_and_back() {
     );
     assert_eq!(hosts(), on_the_old);
     assert_eq!(blocked_by(&dimout), (json!(17), json!([])));
+    for (until, score) in [("2020-01-01", 14), ("infinity", 17)] {
+        postgres.sql(&format!("ALTER ROLE etl VALID UNTIL '{until}'"));
+        dimout.json(&["rehearsal", "check", JOB]);
+        assert_eq!(blocked_by(&dimout).0, score);
+    }
 
     dimout.run(&cut_over).ok();
     etl01.write("/etc/cron.d/revenue", format!("#{ENTRY}"));
