@@ -15,6 +15,8 @@ const USUAL_PLACE: &str = "/etc/dimout/agent.toml";
 pub struct Config {
     /// Where to look for schedulers, scripts and accounts. Absolute, with links resolved.
     pub root: PathBuf,
+    /// False: the host is its files alone. This machine's processes, connections and opens are not looked at.
+    pub watch_machine: bool,
     /// Absolute, as this process sees them.
     pub shares: Vec<PathBuf>,
     /// Patterns; absolute, as this process sees them.
@@ -74,7 +76,14 @@ fn patterns<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D
 
 impl Default for Config {
     fn default() -> Self {
-        Self { root: "/".into(), shares: Vec::new(), logs: Vec::new(), databases: Vec::new(), allow: None }
+        Self {
+            root: "/".into(),
+            watch_machine: true,
+            shares: Vec::new(),
+            logs: Vec::new(),
+            databases: Vec::new(),
+            allow: None,
+        }
     }
 }
 
@@ -171,7 +180,7 @@ mod tests {
     fn a_mistake_is_named_by_its_line_and_never_quoted() {
         let folder = tempfile::tempdir().unwrap();
         for (text, said) in [
-            ("logs = []\nshare = ['/srv']", ":2: unknown field `share`, expected one of `root`, `shares`"),
+            ("logs = []\nshare = ['/srv']", ":2: unknown field `share`, expected one of `root`, `watch_machine`"),
             ("[allow]\n\nlongest = 'soon'", ":3: \"soon\" is not a length of time"),
             ("[[database]]\nurl = \"postgres://a:hunter2@b", ":2: "),
             ("\nroot = 'nowhere'", ":2: root = "),

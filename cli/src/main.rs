@@ -5,8 +5,10 @@ mod bundle;
 mod client;
 mod commands;
 mod comparing;
+mod demo;
 mod following;
 mod output;
+mod own_agent;
 mod reading;
 mod views;
 
@@ -41,7 +43,7 @@ pub struct Context {
 }
 
 fn main() -> ExitCode {
-    // `up` runs this program again as its agent, so that one executable is all that it needs.
+    // `up` and `demo` run this program again as an agent, so that one executable is all that they need.
     if std::env::args_os().nth(1).is_some_and(|first| first == "agent") {
         return dimout_agent::main(std::env::args_os().skip(1));
     }

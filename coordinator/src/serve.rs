@@ -84,7 +84,7 @@ pub async fn start(options: Options) -> Result<Running> {
     let mut servers = JoinSet::new();
     servers.spawn(local.follow_restores(app.clone(), life));
     servers.spawn(grpc::serve(app.clone(), grpc_listener)?);
-    servers.spawn(web::serve(app.clone(), web_listener, web_pem)?);
+    servers.spawn(web::serve(app.clone(), web_listener, web_pem, options.site.banner.clone())?);
     inventory::start_tasks(&app);
     crate::ingest::start_tasks(&app);
     crate::retention::start_tasks(&app);

@@ -25,6 +25,7 @@
 //! - [`Inventory`]: what the coordinator lists, as lines to compare.
 //! - [`python`] and [`npm`]: real clients and servers from PyPI and npm.
 //! - [`Browser`]: headless Chromium, for the pages, with [`Axe`] to check them.
+//! - [`Demo`]: `dimout demo`, stage by stage.
 //! - [`Process`] and [`Output`]: anything else, in the background or to its end.
 //! - [`eventually`], [`until`] and [`Snapshot`]: waiting and comparing.
 //!
@@ -36,6 +37,7 @@ mod browser;
 mod clock;
 mod connector;
 mod coordinator;
+mod demo;
 mod estate;
 mod host;
 mod inventory;
@@ -55,6 +57,7 @@ pub use agent::Agent;
 pub use browser::Browser;
 pub use clock::Clock;
 pub use coordinator::{Coordinator, dimout};
+pub use demo::Demo;
 pub use estate::Estate;
 pub use host::{Host, SAMBA_PASSWORD};
 pub use inventory::Inventory;

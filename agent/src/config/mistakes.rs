@@ -6,7 +6,7 @@ use dimout_model::Failure;
 
 /// The keys of each table, and where they go.
 const PLACES: [(&str, &str); 3] = [
-    ("root shares logs", "above the first line in brackets"),
+    ("root watch_machine shares logs", "above the first line in brackets"),
     ("name url password_file", "under [[database]]"),
     ("brownout longest pause run actions compare values", "under [allow]"),
 ];

@@ -22,14 +22,25 @@ pub fn run(context: &Context) -> Result<()> {
 }
 
 pub fn facts(context: &Context) -> HostFacts {
+    let addresses = if context.config.watch_machine { addresses() } else { listed_addresses(context) };
     HostFacts {
         name: context.host.clone(),
         zone: zone(&context.config.root).unwrap_or_else(|| "UTC".into()),
-        addresses: addresses().iter().filter(|address| !address.is_loopback()).map(IpAddr::to_string).collect(),
+        addresses: addresses.iter().filter(|address| !address.is_loopback()).map(IpAddr::to_string).collect(),
         flavour: "linux".into(),
         agent_version: env!("CARGO_PKG_VERSION").into(),
         root: context.config.root.to_string_lossy().into_owned(),
     }
+}
+
+/// Those that the host's own `/etc/hosts` gives for its name.
+fn listed_addresses(context: &Context) -> Vec<IpAddr> {
+    let text = std::fs::read_to_string(context.config.root.join("etc/hosts")).unwrap_or_default();
+    let address = |line: &str| {
+        let mut words = line.split('#').next()?.split_whitespace();
+        words.next()?.parse().ok().filter(|_| words.any(|name| name.eq_ignore_ascii_case(&context.host)))
+    };
+    text.lines().filter_map(address).collect()
 }
 
 fn zone(root: &Path) -> Option<String> {

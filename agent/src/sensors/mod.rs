@@ -41,6 +41,9 @@ const SENSORS: &[(&str, Sensor)] = &[
     ("comparisons", crate::comparisons::run),
 ];
 
+/// Those that see only the machine, whatever the `root`.
+const OF_THE_MACHINE: [&str; 2] = ["processes", "network"];
+
 /// How long the sensors get to finish. One may hang on a dead mount.
 const TIME_TO_STOP: Duration = Duration::from_secs(30);
 
@@ -54,7 +57,7 @@ pub(crate) fn start(context: &Context) -> Result<Running> {
     // First, since the coordinator reads all else by the host's zone and flavour.
     context.offer(Findings { host: Some(host::facts(context)), ..Findings::default() })?;
     let (alive, ended) = mpsc::channel(1);
-    for &(name, sensor) in SENSORS {
+    for &(name, sensor) in SENSORS.iter().filter(|it| context.config.watch_machine || !OF_THE_MACHINE.contains(&it.0)) {
         let (context, alive) = (context.clone(), alive.clone());
         std::thread::Builder::new().name(name.into()).stack_size(8 << 20).spawn(move || {
             supervise(name, sensor, &context);

@@ -12,6 +12,7 @@ mod consumers;
 mod cost;
 mod cutover;
 mod decommission;
+mod demo;
 mod disposition;
 mod doctor;
 mod export;
@@ -38,7 +39,7 @@ mod rollback;
 mod run;
 mod scan;
 mod schedule;
-mod serve;
+pub mod serve;
 mod set;
 mod settings;
 mod shadow;
@@ -76,6 +77,8 @@ macro_rules! commands {
 }
 
 commands! {
+    /// See a whole migration on a made-up estate; it needs no root and changes nothing
+    Demo => demo,
     /// Run a coordinator, and an agent for this host
     Up => up,
     /// Run a coordinator

@@ -29,6 +29,9 @@ pub struct Arguments {
     /// Where people reach the pages, if a proxy stands in front of them
     #[arg(long, value_name = "URL")]
     web_url: Option<String>,
+    /// A line for the top of every page, such as "Staging"
+    #[arg(long, value_name = "TEXT")]
+    banner: Option<String>,
     /// The name, or NAME:PORT, by which other machines reach this one
     #[arg(long, value_name = "NAME")]
     advertise: Option<String>,
@@ -58,8 +61,8 @@ pub fn run(arguments: Arguments, context: &Context) -> Result<Answer> {
 
 pub async fn start(arguments: Arguments, context: &Context) -> Result<(Running, Ready)> {
     dimout_agent::program::start_log();
-    let Arguments { listen, web, web_certificate, web_key, web_url, advertise, database } = arguments;
-    let site = Site { url: web_url, certificate: web_certificate.into_iter().chain(web_key).collect() };
+    let Arguments { listen, web, web_certificate, web_key, web_url, banner, advertise, database } = arguments;
+    let site = Site { url: web_url, certificate: web_certificate.into_iter().chain(web_key).collect(), banner };
     // Each agent takes one, and services are often started with a soft limit of 1,024.
     let (_, most_files) = getrlimit(Resource::RLIMIT_NOFILE).map_err(std::io::Error::from)?;
     _ = setrlimit(Resource::RLIMIT_NOFILE, most_files, most_files);

@@ -6,14 +6,12 @@ use std::time::{Duration, Instant};
 
 use dimout_agent::config::Config;
 use dimout_coordinator::{Running, hosts, inventory};
-use dimout_model::{Failure, Result};
+use dimout_model::Result;
 use dimout_proto::inventory::ListRequest;
-use tokio::io::AsyncWriteExt;
-use tokio::process::{Child, Command};
 
 use super::serve;
 use crate::output::Answer;
-use crate::{Context, views};
+use crate::{Context, own_agent, views};
 
 /// What follows the first survey of a host has arrived when its reports pause for this long.
 const SETTLED_AFTER: Duration = Duration::from_millis(700);
@@ -39,9 +37,9 @@ pub fn run(arguments: Arguments, context: &Context) -> Result<Answer> {
         let mut stop = std::pin::pin!(serve::stop_signal()?);
         let (mut running, ready) = serve::start(arguments.serve, context).await?;
         if !dimout_agent::joined(&state) {
-            join(&running, &state, &root).await?;
+            own_agent::join(&running, &state, &root).await?;
         }
-        let mut command = agent_command("run", &state)?;
+        let mut command = own_agent::command("run", &state)?;
         command.args(["--exit-with-stdin", "--address", &running.local_address]);
         command.args(arguments.config.iter().flat_map(|path| [Path::new("--config"), path]));
         let changes = running.app.changes();
@@ -58,44 +56,13 @@ pub fn run(arguments: Arguments, context: &Context) -> Result<Answer> {
         let outcome = tokio::select! {
             biased;
             () = &mut stop => Ok(Answer::Yes),
-            failure = ended(&mut agent) => Err(failure),
+            failure = own_agent::ended(&mut agent) => Err(failure),
             outcome = serve => outcome,
         };
         drop(lifeline);
         agent.wait().await?;
         outcome
     })
-}
-
-fn agent_command(subcommand: &str, state: &Path) -> Result<Command> {
-    let mut command = Command::new(std::env::current_exe()?);
-    // In a group of its own, so that Ctrl-C reaches it only through this process.
-    command.args(["agent", subcommand, "--state"]).arg(state).stdin(Stdio::piped()).process_group(0);
-    Ok(command)
-}
-
-async fn join(running: &Running, state: &Path, root: &Path) -> Result<()> {
-    let invitation = hosts::invite(&running.app, &running.admin, Default::default()).await?;
-    let token = dimout_proto::token::Token { address: running.local_address.clone(), ..invitation.token.parse()? };
-    // A mounted disk goes by its own name.
-    let on_disk = std::fs::read_to_string(root.join("etc/hostname")).ok().filter(|_| root != Path::new("/"));
-    let name =
-        on_disk.and_then(|text| text.split_whitespace().next().map(Into::into)).unwrap_or_else(serve::machine_name);
-    let mut join = agent_command("join", state)?.args(["-", "--name", &name]).stdout(Stdio::null()).spawn()?;
-    if let Some(mut input) = join.stdin.take() {
-        input.write_all(token.to_string().as_bytes()).await?;
-    }
-    let joined = join.wait().await?.success();
-    joined
-        .then_some(())
-        .ok_or_else(|| Failure::unavailable("this host's agent could not join").hint("its error is above"))
-}
-
-async fn ended(agent: &mut Child) -> Failure {
-    match agent.wait().await {
-        Ok(status) => Failure::unavailable(format!("this host's agent stopped ({status})")).hint("its error is above"),
-        Err(error) => error.into(),
-    }
 }
 
 async fn first_summary(running: &Running, mut changes: tokio::sync::watch::Receiver<()>) -> Result<String> {

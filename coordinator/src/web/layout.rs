@@ -1,5 +1,7 @@
 //! The frame around every page.
 
+use axum::extract::{Request, State};
+use axum::{middleware::Next, response::Response};
 use maud::{DOCTYPE, Markup, html};
 
 use super::Visit;
@@ -37,6 +39,15 @@ const MENU: &[(&str, &[(&str, &str)])] = &[
     ]),
 ];
 
+tokio::task_local! {
+    /// Kept beside the request, since a page that tells of an error is made with no [`Visit`].
+    static BANNER: Option<String>;
+}
+
+pub async fn under_banner(State(banner): State<Option<String>>, request: Request, next: Next) -> Response {
+    BANNER.scope(banner, next.run(request)).await
+}
+
 pub fn frame(title: &str, visit: Option<&Visit>, body: Markup, is_live: bool) -> Markup {
     html! {
         (DOCTYPE)
@@ -55,7 +66,11 @@ pub fn frame(title: &str, visit: Option<&Visit>, body: Markup, is_live: bool) ->
                     a.brand href="/" { "dimout" }
                     @if let Some(visit) = visit { (menu(visit)) }
                 }
-                main #content data-live[is_live] { h1 { (title) } (body) }
+                main #content data-live[is_live] {
+                    @if let Ok(Some(banner)) = BANNER.try_with(Clone::clone) { p.banner role="note" { (banner) } }
+                    h1 { (title) }
+                    (body)
+                }
             }
         }
     }

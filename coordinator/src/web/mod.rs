@@ -71,11 +71,17 @@ pub fn routes() -> Vec<Route> {
 }
 
 /// With the `pem` of a certificate and its key, over HTTPS.
-pub(crate) fn serve(app: App, listener: TcpListener, pem: Option<String>) -> Result<BoxFuture<'static, Failure>> {
+pub(crate) fn serve(
+    app: App,
+    listener: TcpListener,
+    pem: Option<String>,
+    banner: Option<String>,
+) -> Result<BoxFuture<'static, Failure>> {
     let router = (routes().into_iter())
         .fold(Router::new(), |router, route| router.route(route.path, route.handler))
         .fallback(|_: Visit| async { Problem(Failure::not_found("there is no such page")) })
         .layer(middleware::from_fn(forms::keep_what_was_typed))
+        .layer(middleware::from_fn_with_state(banner, layout::under_banner))
         .layer(middleware::map_response(guard_headers))
         .with_state(app.clone());
     let stopped = |ended| Failure::internal(format!("the web server stopped: {ended:?}"));

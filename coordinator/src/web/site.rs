@@ -12,6 +12,8 @@ pub struct Site {
     pub url: Option<String>,
     /// PEM files that together hold a certificate chain and its key. None: one from the coordinator's own CA.
     pub certificate: Vec<PathBuf>,
+    /// A line at the top of every page.
+    pub banner: Option<String>,
 }
 
 impl Site {

@@ -8,6 +8,7 @@ mod counted_once;
 mod cron;
 mod cutover;
 mod decommission;
+mod demo;
 mod documents;
 mod estate;
 mod first_path;

@@ -74,7 +74,8 @@ pub fn run(context: &Context) -> Result<()> {
         walks: Mutex::default(),
         over: AtomicBool::new(false),
     });
-    let listener = Listener::open(&files);
+    let listener =
+        if context.config.watch_machine { Listener::open(&files) } else { Err(std::io::ErrorKind::Unsupported.into()) };
     let thread = |name: &str| std::thread::Builder::new().name(name.into());
     // Not waited for, since it may hang on a dead mount.
     let walker = files.clone();

@@ -24,6 +24,7 @@ pub struct Part {
 pub enum Blind {
     NotYet,
     NoFanotify,
+    Unwanted,
     Network,
     Vanished,
     Failed(String),
@@ -49,6 +50,11 @@ impl Part {
                 "who reads, and files that are held open; so silence here proves nothing".into(),
                 "run the agent as root; the share's audit log, under `logs`, would name readers but prove no silence",
             ),
+            Err(Blind::Unwanted) => (
+                "access times",
+                "reads that no log shows; so silence here proves nothing".into(),
+                "take `watch_machine = false` out of agent.toml",
+            ),
             Err(Blind::Network) => (
                 "this host's own reads and writes, and access times",
                 format!("it is a network mount ({}), and other machines' reads are not seen", self.mount.kind),
@@ -68,7 +74,7 @@ impl Part {
     pub fn hides_reads(&self) -> bool {
         match &self.watching {
             Ok(_) => self.reach != Reach::FileSystem,
-            Err(blind) => *blind != Blind::NoFanotify,
+            Err(blind) => !matches!(blind, Blind::NoFanotify | Blind::Unwanted),
         }
     }
 
@@ -77,6 +83,9 @@ impl Part {
     }
 
     pub fn watch(&mut self, files: &Files, listener: Option<&Listener<'_>>) -> Result<(), Blind> {
+        if !files.context.config.watch_machine {
+            return Err(Blind::Unwanted);
+        }
         let failed = |error: &dyn std::fmt::Display| Blind::Failed(error.to_string());
         let marked = listener.map(|listener| (listener, listener.uses.watch(&self.local)));
         if self.mount.is_network() {

@@ -69,6 +69,9 @@ impl<'a> Reporter<'a> {
 
     fn recognise_launches(&mut self) {
         let context = &self.files.context;
+        if !context.config.watch_machine {
+            return;
+        }
         let launches = std::mem::take(&mut processes::table(context).launches);
         self.strangers.extend(launches.into_iter().map(|launch| (launch, Instant::now())));
         for (launch, met) in std::mem::take(&mut self.strangers) {

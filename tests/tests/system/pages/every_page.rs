@@ -34,7 +34,7 @@ fn route_of(link: &str) -> &'static str {
         .unwrap_or_else(|| panic!("{link} leads nowhere"))
 }
 
-fn faults(browser: &Browser, name: &str) -> Vec<String> {
+pub fn faults(browser: &Browser, name: &str) -> Vec<String> {
     browser.screenshot(name);
     browser.script("document.querySelectorAll('details').forEach(it => it.open = true)");
     let mut faults = browser.axe_findings(&[]);

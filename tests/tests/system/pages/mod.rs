@@ -5,6 +5,7 @@ mod every_page;
 mod exports;
 mod lists;
 mod scene;
+mod whole_loop;
 
 use dimout_tests::{Browser, Estate, eventually};
 
