@@ -151,6 +151,9 @@ impl<'a> Listed<'a> {
             directory: Directory::load(db).await?,
             zone: settings::zone(db).await?,
         };
+        // Once a job's script has been removed, only its checklist still knows its outputs.
+        let known = Item::all(db, "kind = 'infrastructure' AND status <> 'withdrawn'", Vec::new()).await?;
+        listed.sharing.outputs.extend(known.iter().filter_map(|item| Id(item.dataset).some()));
         let mut copies = HashSet::default();
         for job in jobs.iter().filter(|job| !job.gone && !job.housekeeping && !checklists.contains_key(&job.id)) {
             listed.undecided.entry(&job.name).or_default().extend((!decided.contains(&job.id)).then_some(job));

@@ -148,3 +148,26 @@ fn a_database_that_is_renamed_is_not_gone() {
     from_outside("DROP DATABASE dwh_old");
     item_when(&dimout, "database:dwh", "gone", "dropped");
 }
+
+#[test]
+fn a_share_stays_open_when_the_script_that_named_its_files_has_gone() {
+    let estate = Estate::new();
+    let (dimout, host) = (estate.coordinator(), estate.host("etl01"));
+    host.write("/etc/samba/smb.conf", "[out]\npath = /srv/out\n");
+    host.write("/etc/cron.d/loads", format!("{LINE}{OTHER}"));
+    host.write("/opt/etl/revenue.sh", "#!/bin/sh\ndate > /srv/out/revenue.csv\n");
+    host.write("/opt/etl/stock.sh", "#!/bin/sh\n");
+    host.write("/srv/out/revenue.csv", "1\n");
+    let _agent = host.agent(&dimout, "");
+    eventually("its output is listed", || {
+        dimout.run(&["show", "/srv/out/revenue.csv", "--json"]).json()["dataset"]["present"] == true
+    });
+    retire(&dimout, "revenue.sh");
+    item_when(&dimout, "share:/srv/out", "present", "");
+
+    host.sh("rm /opt/etl/revenue.sh").ok();
+    eventually("its code is missed", || !dimout.inventory().job("revenue.sh")["writes"].to_string().contains("/srv"));
+    // A new checklist has them all reviewed at once.
+    retire(&dimout, "stock.sh");
+    assert!(items(&dimout, "revenue.sh").iter().any(|item| item["what"] == "share" && item["status"] == "open"));
+}
