@@ -60,7 +60,7 @@ async fn of_job(db: &mut Db, life: &Life, cutover: &Cutover, now: Millis) -> Res
 
     let unwatched = old.datasets.list.iter().filter(|dataset| !is_watched(dataset, cutover.at));
     let mut doubts: Vec<_> =
-        unwatched.map(|it| format!("{} has not been watched all the time since", it.name)).collect();
+        unwatched.map(|it| format!("{} has not been watched all the time since the cutover", it.name)).collect();
     for (outputs, whose) in [(&old, "the old job"), (&new, "the replacement")] {
         let unknown = || format!("no output of {whose} is known, so its readers cannot be seen");
         doubts.extend(outputs.datasets.list.is_empty().then(unknown));

@@ -88,7 +88,7 @@ fn together(name: &str, jobs: Vec<Readiness>) -> Readiness {
             (_, 0) => (true, "met by every job".to_owned()),
             _ => (false, format!("open for {}", some(&open))),
         };
-        let next = (!open.is_empty()).then(|| "dimout readiness JOB says what each of them lacks".to_owned());
+        let next = (!open.is_empty()).then(|| "`dimout readiness JOB` says what each of them lacks".to_owned());
         reply::Item { met, evidence, next, ..blank(item) }
     });
     let all = scored(name, items.collect());

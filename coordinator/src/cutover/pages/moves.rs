@@ -11,7 +11,10 @@ pub fn section(visit: &Visit, one: &Move, in_wave: bool) -> Markup {
     let about = [
         ("Job", html! { (parts::job_link(&one.id, &one.name)) " " (parts::badge(&one.stage)) }),
         ("Cut over", html! { (parts::time(cutover.at)) " by " (cutover.by) }),
-        ("Gone by", html! { (cutover.decommission_by) }),
+        (
+            "Gone by",
+            html! { (cutover.decommission_by) " " a href={ "/decommission/jobs/" (one.id) } { "What is left to remove" } },
+        ),
         ("Owner", html! { (cutover.owner) }),
         ("Old output", outputs(&one.old)),
         ("New output", outputs(&one.new)),

@@ -39,6 +39,7 @@ pub(super) async fn page(visit: Visit) -> Page {
         p.quiet { (burn.saved) " saved so far, by the jobs that are gone. The others would save " (burn.saving_to_come) " a day." }
         h2 { "Items left" }
         (chart(&burn.days))
+        @if total.shared > 0 { p.quiet { "Of these, " (parts::count(total.shared)) " are shared with something that stays, and so are not open." } }
         h2 { "By job" }
         (visit.list("jobs").whole(counts(jobs, |job| job.tally.as_ref()), "No job is being retired."))
         @for (name, heading, tallies) in [("kinds", "Kind", &burn.kinds), ("waves", "Wave", &burn.waves), ("owners", "Owner", &burn.owners)] {

@@ -13,7 +13,7 @@ pub(super) async fn page(visit: Visit, Path(id): Path<String>) -> Page {
     let list = decommission::show(&visit.app, &visit.caller, ShowRequest { name: format!("job:{id}") }).await?;
     let (standby, open) =
         (list.standby.clone().unwrap_or_default(), list.items.iter().filter(|item| item.status == "open").count());
-    let progress = html! { @if list.complete { (parts::badge("done")) " complete" } @else { (open) " of " (list.items.len()) " items are open" } };
+    let progress = html! { @if list.complete { (parts::badge("done")) " complete" } @else { (open) " of " (list.items.len()) " items open" } };
     let clock = html! {
         (standby)
         @for late in &standby.late_readers {

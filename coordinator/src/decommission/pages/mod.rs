@@ -63,7 +63,7 @@ fn removal(item: &Item) -> Markup {
 fn items<'a>(items: &'a [Item]) -> Table<'a, Item> {
     Table::of(items)
         .column("Item", |item| Cell::link(format!("/decommission/items/{}", item.id), item.title()))
-        .filter("What", |item| &item.what)
+        .filter("What", |item| Cell::drawn(&item.what, html! { span.tight { (item.what) } }))
         .filter("Host", |item| &item.host)
         .filter("State", |item| Cell::drawn(&item.state, state(item)))
 }

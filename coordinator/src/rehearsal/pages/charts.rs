@@ -19,16 +19,17 @@ pub fn timeline(run: &Rehearsal, tasks: &[Task], now: Millis) -> Markup {
     let whole = tasks.iter().filter_map(span).map(|(_, to)| to - first).max().unwrap_or(0).max(1) as f64;
     let place = |at: Millis| (at - first) as f64 / whole * (WIDTH - THINNEST);
     let is_way_back = std::ptr::eq(tasks, &run.steps[..]);
+    let is_undo = |task: &Task| !is_way_back && run.steps.iter().any(|step| step.name == task.name);
     let claim = Some(place(first + (run.claimed_seconds * 1000.0) as Millis)).filter(|at| is_way_back && *at < WIDTH);
     html! {
         @if let Some(measured) = run.measured().filter(|_| is_way_back) {
             p.problem[claim.is_some()] { (measured) @if claim.is_some() { " (the red line)" } }
-        } @else if let Some(seconds) = run.forward_seconds.filter(|_| !is_way_back) { p { (seconds_in_words(seconds)) } }
+        } @else if let Some(seconds) = run.forward_seconds.filter(|_| !is_way_back) { p { (seconds_in_words(seconds)) ", to put things on the replacement" } }
         ol.timeline {
             @for task in tasks {
                 li value=(task.number) {
                     div {
-                        (task.name) br;
+                        @if is_undo(task) { span.quiet { "Undo: " } } (task.name) br;
                         span.quiet { (task.what) @if let Some(host) = &task.host { " on " (host) } }
                     }
                     div { (parts::badge(&task.outcome)) " " span.tight { (task.seconds.map(seconds_in_words).unwrap_or_default()) } }

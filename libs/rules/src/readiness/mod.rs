@@ -122,7 +122,7 @@ impl Evidence {
             Item::Owner => match self.owner.as_deref() {
                 Some("none") => Finding::met("it is recorded that it has no owner"),
                 Some(owner) => Finding::met(format!("its owner is {owner}")),
-                None => Finding::open("nobody has said who owns it", "dimout set JOB owner=NAME, or owner=none"),
+                None => Finding::open("nobody has said who owns it", "`dimout set JOB owner=NAME`, or `owner=none`"),
             },
         }
     }
@@ -130,7 +130,7 @@ impl Evidence {
     fn told(&self) -> Finding {
         let Some(Told { on, consumers, untold, delivered, announced }) = &self.told else {
             let next =
-                "dimout tell JOB --on DATE sends a notice; add --announced \"where and when\" to record your own";
+                "`dimout tell JOB --on DATE` sends a notice; add `--announced \"where and when\"` to record your own";
             return Finding::open("nobody has been told", next);
         };
         let next = "give them addresses in the contacts setting and run dimout tell again, \
@@ -146,7 +146,7 @@ impl Evidence {
     }
 }
 
-const WRITE_RUNBOOK: &str = "write a runbook with dimout rehearsal draft JOB, and run it with dimout rehearsal run";
+const WRITE_RUNBOOK: &str = "write a runbook with `dimout rehearsal draft JOB`, and run it with `dimout rehearsal run`";
 
 impl Rollback {
     fn restart(&self) -> Finding {
@@ -160,7 +160,7 @@ impl Rollback {
     }
 
     fn rehearsed(&self) -> Finding {
-        let rehearse = "dimout rehearsal run RUNBOOK.toml";
+        let rehearse = "`dimout rehearsal run RUNBOOK.toml`";
         match self.passed {
             Some(day) if self.stale.is_empty() => Finding::met(format!("a rehearsal passed on {day}")),
             Some(day) => {

@@ -9,8 +9,8 @@ const DAYS: i32 = 14;
 /// However long ago they were, so that a monthly job is judged on more than one run.
 const LEAST_PERIODS: usize = 2;
 
-const START: &str = "dimout shadow start JOB --key COLUMN --replacement NAME";
-const GO_ON: &str = "keep both running and comparing; dimout shadow show JOB lists the periods";
+const START: &str = "`dimout shadow start JOB --key COLUMN --replacement NAME`";
+const GO_ON: &str = "keep both running and comparing; `dimout shadow show JOB` lists the periods";
 
 #[derive(Clone, Debug, Default)]
 pub struct Parallel {
@@ -104,11 +104,11 @@ impl Parallel {
 
     pub(super) fn differences(&self) -> Finding {
         if let Some(periods) = self.those(|one| one.unsettled) {
-            let next = "dimout ledger JOB lists them: mend the replacement, or explain and decide them";
+            let next = "`dimout ledger JOB` lists them: mend the replacement, or explain and decide them";
             return Finding::open(format!("differences that are not accepted: {periods}"), next);
         }
         if let Some(periods) = self.those(|one| !one.outcome.was_compared()) {
-            let next = "compare them, if both outputs are kept: dimout reconcile --record JOB --period DATE";
+            let next = "compare them, if both outputs are kept: `dimout reconcile --record JOB --period DATE`";
             return Finding::open(format!("due, and not compared: {periods}"), next);
         }
         let evidence =
@@ -124,7 +124,7 @@ impl Parallel {
             }
             (0, _) => Finding::met("no difference has been accepted"),
             (all, 0) => Finding::met(format!("accepted entries of the ledger: {all}, each with a reason")),
-            (all, bare) => Finding::open(format!("{bare} of {all} have no reason"), "dimout ledger JOB lists them"),
+            (all, bare) => Finding::open(format!("{bare} of {all} have no reason"), "`dimout ledger JOB` lists them"),
         }
     }
 

@@ -52,7 +52,7 @@ fn a_leftover_is_tracked_and_an_item_attested_in_a_browser() {
     browser.assert_shows(&["Items left", "By owner", "finance"]);
     assert!(browser.script("return document.querySelectorAll('svg.burn rect').length").as_u64() > Some(1));
     browser.follow("a.sh");
-    browser.assert_shows(&["4 of 5 items are open", "userdel -- etl", "wait until the standby is over"]);
+    browser.assert_shows(&["4 of 5 items open", "userdel -- etl", "wait until the standby is over"]);
     browser.follow("s3://lake/old/a");
     browser.fill("text", "<b>ticket 7</b>");
     browser.follow("Attest");
