@@ -11,9 +11,9 @@ use jiff::{Timestamp, civil::Date, tz::TimeZone};
 use super::{history, outputs};
 
 /// The addresses are reserved for examples.
-pub const HOSTS: [(&str, &str); 3] = [("etl01", ETL01), ("db01", "192.0.2.21"), ("bi01", BI01)];
-pub const ETL01: &str = "192.0.2.11";
-pub const BI01: &str = "192.0.2.31";
+pub const HOSTS: [(&str, &str); 3] = [("etl01", ETL01), ("db01", "198.51.100.21"), ("bi01", BI01)];
+pub const ETL01: &str = "198.51.100.11";
+pub const BI01: &str = "198.51.100.31";
 
 const FILES: &str = include_str!("estate.txt");
 const PASSWD: &str = "root:x:0:0::/root:/bin/sh\netl:x:2101:2101::/home/etl:/bin/sh\n\

@@ -39,7 +39,7 @@ use Act::{Cron, Fetch, Open, Query};
 
 #[rustfmt::skip]
 const HABITS: &[Habit] = &[
-    Habit(Days::All, (0, 45), &[Query("dba", "psql", "192.0.2.60", "CALL sales.load_orders()")]),
+    Habit(Days::All, (0, 45), &[Query("dba", "psql", "198.51.100.60", "CALL sales.load_orders()")]),
     Habit(Days::All, (1, 30), &[Cron("etl01", "etl", "/opt/etl/fetch_rates.sh", 20)]),
     Habit(Days::All, (2, 30), &[
         Cron("etl01", "margin", "/opt/etl/daily_margin.sh", 840),
@@ -63,11 +63,11 @@ const HABITS: &[Habit] = &[
         Cron("etl01", "etl", "/opt/etl/close_month.sh", 2400),
         Query("etl", "psql", ETL01, "CALL finance.close_month()"),
     ]),
-    Habit(Days::FirstOfMonth, (10, 20), &[Query("controller", "Excel", "192.0.2.74", "SELECT * FROM finance.ledger")]),
+    Habit(Days::FirstOfMonth, (10, 20), &[Query("controller", "Excel", "198.51.100.74", "SELECT * FROM finance.ledger")]),
     Habit(Days::Weekly(Weekday::Sunday), (4, 0), &[
         Query("bi", "psycopg2", BI01, "SELECT * FROM sales.customers JOIN sales.orders USING (customer)"),
     ]),
-    Habit(Days::Weekly(Weekday::Monday), (9, 15), &[Query("marketing", "Tableau", "192.0.2.87", "SELECT * FROM sales.orders")]),
+    Habit(Days::Weekly(Weekday::Monday), (9, 15), &[Query("marketing", "Tableau", "198.51.100.87", "SELECT * FROM sales.orders")]),
 ];
 
 impl Days {
@@ -143,7 +143,7 @@ impl Act {
                 vec![(
                     SAMBA_LOG.into(),
                     at,
-                    samba_opens(at, "depots|192.0.2.45", "ok", &format!("/srv/out/stock_{day}.csv")),
+                    samba_opens(at, "depots|198.51.100.45", "ok", &format!("/srv/out/stock_{day}.csv")),
                 )]
             }
         }

@@ -47,7 +47,7 @@ pub async fn keep_reading(estate: &Estate) -> Result<Infallible> {
         // This share logs only failures, which is why nobody knows of treasury.
         if workbook.due(estate) == Some("available = no") {
             let path = format!("/srv/finance/{file}");
-            estate.append(SAMBA_LOG, &samba_opens(now, "treasury|192.0.2.93", "fail (Permission denied)", &path))?;
+            estate.append(SAMBA_LOG, &samba_opens(now, "treasury|198.51.100.93", "fail (Permission denied)", &path))?;
         }
         if let Some(folder) = dashboard.due(estate) {
             estate.append(SFTP_LOG, &dashboard_fetches(now, 900, &format!("{folder}/{file}")))?;

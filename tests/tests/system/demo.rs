@@ -53,6 +53,8 @@ fn without_root_it_walks_the_whole_loop_and_cleans_up() {
     let reopened = checklist["items"].as_array().unwrap().iter().filter(|item| item["reopened"] == true).cloned();
     let reopened: Value = reopened.collect();
     assert_eq!(each(&reopened, "what"), ["entry", "script"]);
+    let share = demo.json(&["decommission", "item", "share:/srv/finance"]);
+    assert_eq!((&share["item"]["state"], &share["item"]["shared"]), (&json!("gone"), &json!(false)));
     assert_eq!(checklist["stage"], "decommissioning");
 
     demo.press_enter();

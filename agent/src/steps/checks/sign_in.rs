@@ -61,6 +61,10 @@ pub fn plan(config: &Config, job: &Present, account: &str) -> Result<Launch> {
         ))
         .hint("check its credential with an action"));
     }
+    if !config.watch_machine {
+        return Err(Failure::refused("this machine is not the host, and would reach other servers than the job does")
+            .hint("check its credential with an action"));
+    }
     let uid = schedulers::user(config, job)?.uid;
     super::Check::SignIn(Check { uid, attempts, databases: config.databases.clone() }).launch()
 }

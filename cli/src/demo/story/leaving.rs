@@ -43,6 +43,8 @@ pub async fn decommission(guide: &mut Guide<'_>, id: &str) -> Result<()> {
         fs_err::remove_file(estate.path(&file))?;
     }
     fs_err::remove_dir_all(estate.path("etl01/home/margin"))?;
+    let shares = estate.read("etl01/etc/samba/smb.conf")?;
+    estate.write("etl01/etc/samba/smb.conf", shares.split("[finance]").next().unwrap_or_default())?;
     let accounts = estate.read("etl01/etc/passwd")?;
     let others = accounts.split_inclusive('\n').filter(|line| !line.starts_with("margin:"));
     estate.write("etl01/etc/passwd", &others.collect::<String>())?;
