@@ -49,7 +49,7 @@ def commands(estate: Estate) -> dict[str, Callable[[], list[str]]]:
         "show DATASET": lambda: ["show", estate.file()],
         "impact DATASET": lambda: ["impact", estate.file()],
         "show CROWDED": lambda: ["show", CROWDED],
-        **{name: lambda name=name: [name] for name in lists},  # type: ignore[misc]
+        **{name: lambda name=name: [name] for name in lists},
     }
 
 
@@ -59,7 +59,7 @@ def pages(estate: Estate) -> dict[str, Callable[[], str]]:
     lists += ["/plan/dispositions", "/plan/waves", "/plan/timetable", "/plan/cost", "/problems", "/history", "/calendar"]
     lists += ["/brownouts", "/shadows", "/rehearsals", "/cutovers", "/decommission", "/decommission/leftovers"]
     return {
-        **{path: lambda path=path: path for path in lists},  # type: ignore[misc]
+        **{path: lambda path=path: path for path in lists},
         "/search": lambda: f"/search?for={estate.word()}",
         "/graph/DATASET": lambda: f"/graph/{estate.file()}",
         "/graph/CROWDED": lambda: f"/graph/{crowded}",
