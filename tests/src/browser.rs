@@ -45,13 +45,6 @@ impl Browser {
         self.call("/url", json!({ "url": url }));
     }
 
-    /// From now on its screen is a small phone's.
-    #[track_caller]
-    pub fn be_a_phone(&self) {
-        let screen = json!({"width": 375, "height": 667, "deviceScaleFactor": 2, "mobile": true});
-        self.call("/goog/cdp/execute", json!({"cmd": "Emulation.setDeviceMetricsOverride", "params": screen}));
-    }
-
     /// Clicks the first link or button with this text, and waits for the next page or the refusal.
     #[track_caller]
     pub fn follow(&self, text: &str) {

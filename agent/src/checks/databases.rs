@@ -189,7 +189,15 @@ impl Names {
         let statements: Vec<_> = own.iter().map(|row| drop_statement(server, row)).collect();
         let command = match (server, what) {
             _ if !is_certain => String::new(),
-            (Server::Postgres, What::Database) => format!("dropdb -- {}", word(&own[0].name)),
+            (Server::Postgres, What::Database) => {
+                // The agent's own sessions would be in the way. Anybody else's still are.
+                let own_sessions = format!(
+                    "SELECT pg_terminate_backend(pid) FROM pg_stat_activity \
+                     WHERE datname = current_database() AND application_name = '{}'",
+                    database::APPLICATION
+                );
+                format!("{} && dropdb -- {}", server.run(&own[0].name, &own_sessions), word(&own[0].name))
+            }
             _ => server.run(database.unwrap_or(&probe.database), &statements.join("; ")),
         };
         Ok(Answer { command, ..answer })

@@ -190,10 +190,9 @@ pub(super) fn keep_listening(app: &App) {
 
 async fn without_agent(db: &mut Db, typed: &str) -> Result<Found> {
     let host = find(db, typed, &[Sort::Host]).await?;
-    let live = sql!("SELECT id FROM hosts WHERE id = $1 AND joined IS NOT NULL AND revoked IS NULL", host.id);
-    match live.column::<Id>(db).await?.is_empty() {
-        true => Ok(host),
-        false => Err(Failure::refused(format!("{} has an agent, which checks its items", host.name))
+    match crate::hosts::has_agent(db, host.id).await? {
+        false => Ok(host),
+        true => Err(Failure::refused(format!("{} has an agent, which checks its items", host.name))
             .hint("if that has stopped for good: dimout hosts revoke HOST")),
     }
 }

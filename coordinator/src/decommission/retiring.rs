@@ -15,7 +15,7 @@ use super::{checklists, date, offer, review, said_at, showing, statement};
 use crate::App;
 use crate::access::{Caller, Role};
 use crate::holds::decode;
-use crate::hosts::{self, Directory};
+use crate::hosts::{self, Directory, has_agent};
 use crate::inventory::{Found, Sort, find};
 use crate::plan::lifecycle::checked_name;
 use crate::store::{Db, Id, Pick, sql};
@@ -120,11 +120,6 @@ pub async fn retire(app: &App, caller: &Caller, request: RetireRequest) -> Resul
     }
     app.wake();
     show_retirement(app, caller, ShowRequest { name: host.id.to_string() }).await
-}
-
-async fn has_agent(db: &mut Db, host: Id) -> Result<bool> {
-    let query = sql!("SELECT id FROM hosts WHERE id = $1 AND joined IS NOT NULL AND revoked IS NULL", host);
-    Ok(!query.column::<Id>(db).await?.is_empty())
 }
 
 /// Has its agent look for everything anew. None if it has no agent, and else whether that answered.

@@ -48,6 +48,12 @@ pub async fn ensure(db: &mut Db, name: &str) -> Result<Id> {
     Ok(id)
 }
 
+/// Whether it has joined and is not revoked, be it away or not.
+pub async fn has_agent(db: &mut Db, host: Id) -> Result<bool> {
+    let query = sql!("SELECT id FROM hosts WHERE id = $1 AND joined IS NOT NULL AND revoked IS NULL", host);
+    Ok(!query.column::<Id>(db).await?.is_empty())
+}
+
 pub async fn load(db: &mut Db, hosts: &Pick, now: Millis) -> Result<Vec<Host>> {
     let mut addresses = HashMap::<Id, Vec<String>>::default();
     let query = format!("SELECT host_id, address FROM host_addresses WHERE {} ORDER BY address", hosts.on("host_id"));

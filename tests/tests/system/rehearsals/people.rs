@@ -100,7 +100,7 @@ fn a_person_ticks_off_and_aborts_from_a_phone() {
     let (browser, site) = (Browser::start(), format!("http://{}", scene.dimout.web_address()));
     let shows = |phrase: &str| eventually(phrase, || browser.text().contains(phrase));
     browser.open(&scene.dimout.url);
-    browser.be_a_phone();
+    browser.be_phone(true);
     browser.open(&format!("{site}/rehearsals/{first}"));
     shows("Tick off");
     browser.assert_shows(&["Finance <b>refreshes</b>", "action a-old on etl01", "now old"]);
