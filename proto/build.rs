@@ -31,6 +31,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         .type_attribute(".", "#[derive(serde::Serialize)]")
         .extern_path(".dimout.values.Time", "crate::values::Time")
         .extern_path(".dimout.values.Names", "crate::values::Names")
+        .type_attribute(".dimout.steps.Work.kind", r#"#[expect(clippy::large_enum_variant, reason = "few are held")]"#)
         .type_attribute(".dimout.access.Identity", "#[derive(serde::Deserialize)]")
         .type_attribute(".dimout.brownout.RefusedList", "#[serde(transparent)]")
         .field_attribute(".dimout.brownout.Refused.consumer", "#[serde(flatten)]")

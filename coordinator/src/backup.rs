@@ -85,7 +85,7 @@ pub async fn restore(place: &Place, file: &Path, replace: bool, clock: &Clock, p
         check_unused(&mut db, "add --replace to lose all that it has learnt since the backup").await?;
     }
     let revoked = "SELECT fingerprint, host_id, operator, issued, revoked FROM certificates WHERE revoked IS NOT NULL";
-    let revoked: Vec<(String, Option<Id>, Option<String>, Millis, Millis)> = sql!(revoked).all(&mut db).await?;
+    let revoked = sql!(revoked).all::<(String, Option<Id>, Option<String>, Millis, Millis)>(&mut db).await?;
     let hosts: Vec<(Id, Millis)> = sql!("SELECT id, revoked FROM hosts WHERE revoked IS NOT NULL").all(&mut db).await?;
     let is_same = sql!("SELECT certificate FROM authority").column::<String>(&mut db).await? == [authority];
     let rows = Source::sqlite(&copy).await?.copy_to(&mut db, if is_same { ACCESS } else { &[] }, progress).await?;

@@ -18,11 +18,14 @@ use crate::config::Config;
 /// Before an order that did not reach the desk is taken there again.
 const PAUSE: Millis = 250;
 
+/// When it left, and why the desk could not take it.
+type Trip = (Millis, JoinHandle<Option<String>>);
+
 pub struct Courier {
     folder: PathBuf,
     book: Book,
-    /// By the order's id and whether it is an abort: when it left, and why the desk could not take it.
-    trips: BTreeMap<(String, bool), (Millis, JoinHandle<Option<String>>)>,
+    /// By the order's id and whether it is an abort.
+    trips: BTreeMap<(String, bool), Trip>,
     /// Words on orders that could not even be written in the book.
     unwritten: Vec<Word>,
     /// Orders whose last word the coordinator has.

@@ -65,7 +65,7 @@ pub fn secrets_of_job(Present { job, secrets, .. }: &Present, given: &[(String, 
     let words = shell_words::split(&job.text).unwrap_or_default();
     let hidden = words.into_iter().filter(|word| !job.definition.command.contains(word));
     let is_crons = |name: &str| among("SHELL PATH HOME MAILTO CRON_TZ TZ LANG LANGUAGE LC_ALL USER LOGNAME", name);
-    let all = job.variables.iter().map(|(name, value)| (name, value)).chain(given.iter().map(|it| (&it.0, &it.1)));
+    let all = job.variables.iter().chain(given.iter().map(|it| (&it.0, &it.1)));
     let values = all.filter(|(name, value)| !is_crons(name) && mask::path(value).is_none());
     let in_code = secrets.values.iter().map(|(value, _)| value);
     values.map(|(_, value)| value).chain(in_code).chain([&job.input]).cloned().chain(hidden).collect()

@@ -176,7 +176,8 @@ fn assign(item: &mut Item, checklists: &Checklists, zone: &TimeZone, within: Mil
 fn classify(item: &mut Item, is_retiring: bool, today: Date, now: Millis) {
     let lasts = |until: &str| until.parse::<Date>().is_ok_and(|until| until >= today);
     let is_kept = item.kept.is_some() && (item.kept_until.is_empty() || lasts(&item.kept_until));
-    let is_shared = !item.shared_with.is_empty() && !(item.stands_alone && item.what() == What::Host);
+    let is_retiring_host = item.stands_alone && item.what() == What::Host;
+    let is_shared = !item.shared_with.is_empty() && !is_retiring_host;
     let status = match item.state() {
         _ if !is_retiring => Status::Withdrawn,
         state if state.is_done() => Status::Done,

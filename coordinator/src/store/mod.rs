@@ -9,8 +9,8 @@ use std::ops::{Deref, DerefMut};
 use std::path::Path;
 
 use dimout_model::{Failure, Result};
-use sqlx::any::AnyPoolOptions;
-use sqlx::{Any, AnyPool, Executor, pool::PoolConnection};
+use sqlx::any::{AnyConnectOptions, AnyPoolOptions};
+use sqlx::{Any, AnyPool, ConnectOptions, Executor, pool::PoolConnection};
 
 pub use id::Id;
 pub use query::{Pick, Sql, Value, among, containing, delete_among, insert_many, storable};
@@ -110,18 +110,21 @@ impl Savepoint {
 
 async fn pool(url: &str, connections: u32, setup: &'static str) -> Result<AnyPool> {
     sqlx::any::install_default_drivers();
+    let unopened = |error: sqlx::Error| {
+        Failure::unavailable(format!("cannot open the store: {error}"))
+            .hint("check that the folder can be written, or that the database is up and its URL right")
+    };
+    // Some statements go over the whole estate, and are slow by nature.
+    let options = url.parse::<AnyConnectOptions>().map_err(unopened)?.disable_statement_logging();
     AnyPoolOptions::new()
         .max_connections(connections)
         .idle_timeout(None)
         .max_lifetime(None)
         .test_before_acquire(!url.starts_with("sqlite"))
         .after_connect(move |db, _| Box::pin(async move { db.execute(setup).await.map(drop) }))
-        .connect(url)
+        .connect_with(options)
         .await
-        .map_err(|error| {
-            Failure::unavailable(format!("cannot open the store: {error}"))
-                .hint("check that the folder can be written, or that the database is up and its URL right")
-        })
+        .map_err(unopened)
 }
 
 /// Rolled back unless committed.

@@ -28,7 +28,7 @@ fn files_are_fresh_by_their_newest_and_reconcile_row_by_row() {
         scene.host.write(&format!("/srv/out/{name}.csv"), text);
     }
     scene.host.sh("touch -d '3 hours ago' /srv/out/r_20270101.csv").ok();
-    ["bare", "void"].iter().for_each(|name| _ = scene.host.write(&format!("/srv/out/{name}.csv"), "id,n\n"));
+    ["bare", "void"].iter().for_each(|name| scene.host.write(&format!("/srv/out/{name}.csv"), "id,n\n"));
     let between = |old: &str, new: &str| {
         let side = |name: &str| Source { name: name.into(), not_before: None, late_after: i64::MAX };
         let terms = Some(Terms { rules: vec!["--key=id".into()], ..Terms::default() });

@@ -51,7 +51,8 @@ pub(super) async fn page(visit: Visit) -> Page {
 }
 
 fn counts<'a, T>(table: Table<'a, T>, tally: fn(&T) -> Option<&Tally>) -> Table<'a, T> {
-    let columns: [(_, fn(&Tally) -> u64); 6] = [
+    type Figure = fn(&Tally) -> u64;
+    let columns: [(_, Figure); 6] = [
         ("Open#", |it| it.open),
         ("Overdue#", |it| it.overdue),
         ("Gone#", |it| it.gone),

@@ -85,7 +85,8 @@ pub async fn load(db: &mut Db, pick: &Pick, jobs: &mut [Job]) -> Result<()> {
          JOIN edges e ON e.consumer_id = c.id {to_dataset} WHERE {} GROUP BY k.job_id, d.id
          UNION ALL SELECT t.job_id, {totals} FROM (SELECT DISTINCT job_id, name_id, consumer_id FROM traces WHERE {}) t
          JOIN edges e ON e.name_id = t.name_id AND e.consumer_id = t.consumer_id {to_dataset} GROUP BY t.job_id, d.id",
-        pick.on("k.job_id"),
+        // With no bounds at all, SQLite would start from every edge, and most are no job's.
+        if let Pick::All = pick { format!("k.job_id BETWEEN 0 AND {}", i64::MAX) } else { pick.on("k.job_id") },
         pick.on("job_id")
     );
     for row in sql!(query).all::<(Id, Id, Id, String, String, i64, i64, Millis, Millis)>(db).await? {

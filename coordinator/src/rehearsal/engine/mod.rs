@@ -105,7 +105,7 @@ async fn advance(app: &App, mut record: Record, looks: bool) -> Result<()> {
                 record.is_urgent = true;
             }
             News::Interrupted(cause) => record.call_off("interrupted", cause),
-            News::Ended(task, end) => settle(&mut db, &mut record, &plan, task, end).await?,
+            News::Ended(task, end) => settle(&mut db, &mut record, &plan, task, *end).await?,
         }
     }
     drive(app, &mut db, &mut record).await?;

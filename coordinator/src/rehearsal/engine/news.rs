@@ -23,7 +23,7 @@ pub enum News {
     CallOff(&'static str, String),
     /// It turns home, and the steps that are under way are left to end.
     Interrupted(String),
-    Ended(usize, End),
+    Ended(usize, Box<End>),
 }
 
 pub struct End {
@@ -83,7 +83,7 @@ pub async fn of(db: &mut Db, record: &Record, plan: &Plan, looks: bool, now: Mil
                     .then(|| End::new(Outcome::Unknown, now, format!("{} has not said how it ended", step.host_name)))
             }),
         };
-        news.extend(end.map(|end| News::Ended(index, end)));
+        news.extend(end.map(|end| News::Ended(index, Box::new(end))));
     }
     Ok(news)
 }

@@ -97,7 +97,7 @@ pub fn case(engine: usize, seed: u64) -> Case {
     let cell =
         |random: &mut Rng, at: usize| (random.u8(..8) > 0).then(|| pick(random, sorts[at].values, engine).to_owned());
     let mut tables = [Vec::new(), Vec::new()];
-    for id in 0..if seed % 7 == 0 && engine != SPARK { 1200 } else { 80 } {
+    for id in 0..if seed.is_multiple_of(7) && engine != SPARK { 1200 } else { 80 } {
         let old = [(id > 1).then(|| id.to_string()), cell(random, 0), cell(random, 1), cell(random, 2)];
         let (mut new, at) = (old.clone(), random.usize(..3));
         if random.u8(..4) == 0 {
