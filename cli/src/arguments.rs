@@ -5,11 +5,11 @@ use dimout_proto::values::Page;
 
 use crate::Context;
 
-const ROWS_FOR_PEOPLE: u32 = 200;
+const ROWS_FOR_PEOPLE: u32 = 50;
 
 #[derive(clap::Args, Clone, Copy, Default)]
 pub struct Paging {
-    /// At most so many rows of each list; 0 for all [default: 200 for people, all with --json]
+    /// At most so many rows of each list; 0 for all [default: 50 for people, all with --json]
     #[arg(long, value_name = "N")]
     limit: Option<u32>,
     /// Skip so many rows first

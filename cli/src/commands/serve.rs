@@ -70,6 +70,13 @@ pub async fn start(arguments: Arguments, context: &Context) -> Result<(Running, 
     let options =
         Options { data, listen, web, site, advertise, database, machine: machine_name(), operator: operator(), clock };
     let running = dimout_coordinator::start(options).await?;
+    // Going over a large estate leaves gigabytes freed, in the arenas of many threads.
+    std::thread::spawn(|| {
+        loop {
+            std::thread::sleep(std::time::Duration::from_secs(15));
+            dimout_agent::os::memory::shed_freed();
+        }
+    });
     let link = access::sign_in_link(&running.app, &running.admin, Default::default()).await?;
     let ready = Ready { address: running.app.address.clone(), url: link.url };
     Ok((running, ready))

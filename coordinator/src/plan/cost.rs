@@ -10,7 +10,7 @@ use jiff::tz::TimeZone;
 use super::lifecycle::{self, Disposition, Life, Stage};
 use crate::access::{Caller, Role};
 use crate::inventory::facts;
-use crate::store::Pick;
+use crate::store::{Pick, sql};
 use crate::{App, settings};
 
 const NEEDED: [&str; 3] = ["planned_days", "compute_cost", "engineering_cost"];
@@ -18,7 +18,15 @@ const NEEDED: [&str; 3] = ["planned_days", "compute_cost", "engineering_cost"];
 pub async fn cost(app: &App, caller: &Caller, request: CostRequest) -> Result<Costs> {
     caller.operator(Role::Viewer)?;
     let db = &mut *app.store.read().await?;
-    let pick = if request.name.is_empty() { Pick::All } else { lifecycle::select(db, &request.name).await?.pick() };
+    // No other job has a cost, or is expected to.
+    let begun_or_priced = format!(
+        "SELECT job_id FROM stages UNION SELECT job_id FROM dispositions UNION SELECT subject_id FROM facts WHERE name IN ('{}')",
+        NEEDED.join("', '")
+    );
+    let pick = match request.name.as_str() {
+        "" => Pick::These(sql!(begun_or_priced).column(db).await?),
+        name => lifecycle::select(db, name).await?.pick(),
+    };
     let (zone, mut all_facts) = (settings::zone(db).await?, facts::values(db, &pick).await?);
     let (mut costs, mut total, mut by_wave) = (Costs::default(), Overlap::default(), HashMap::default());
     for life in lifecycle::load(db, &pick).await? {

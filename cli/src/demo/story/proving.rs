@@ -32,7 +32,7 @@ pub fn start_shadow(estate: &Estate, pair: &Pair) -> [String; 2] {
 
 pub async fn compare(guide: &Guide<'_>, pair: &Pair, days: impl IntoIterator<Item = Date>) -> Result<()> {
     let record = async |day| guide.run(&format!("reconcile --record {} --period {day}", pair.job)).await.map(drop);
-    stream::iter(days).map(|day| record(day)).buffered(3).try_collect().await
+    stream::iter(days).map(record).buffered(3).try_collect().await
 }
 
 pub async fn differences(guide: &mut Guide<'_>, id: &str) -> Result<()> {
