@@ -10,7 +10,9 @@ use super::every_page::faults;
 const JOB: &str = "daily_margin.sh";
 
 /// For each stage: what the pages that it links to show, in their order, and further pages with what they show.
-const STAGES: [(&[&str], &[(&str, &str)]); 6] = [
+type Stage = (&'static [&'static str], &'static [(&'static str, &'static str)]);
+
+const STAGES: [Stage; 6] = [
     (&["board_pack.xlsx", "finance.rebates"], &[("/", "3 of 3 hosts"), ("/jobs/JOB", "undocumented")]),
     (&["treasury"], &[("/brownouts", "aborted")]),
     (&["a join drops the region"], &[("/shadows", "airflow/margin")]),
