@@ -1,11 +1,33 @@
-//! Single files out of packages on npm and crates.io, which are fetched once and kept beside the built programs.
+//! Packages from PyPI, npm and crates.io, which are fetched once and kept beside the built programs.
 //! Not for a test that is in an [`crate::Estate`] already, whose network has no way out.
 
 use std::fs::{self, File};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use crate::built;
+
+/// Python, with these packages.
+#[track_caller]
+pub fn python(packages: &[&str]) -> Command {
+    let folder = built("dimout").with_file_name("python").join(packages.join("+"));
+    let mut pip = Command::new("python3");
+    pip.args(["-m", "pip", "install", "--quiet", "--upgrade", "--target"]).arg(&folder).args(packages);
+    fetch_once(&folder, &mut pip);
+    let mut python = Command::new("python3");
+    python.env("PYTHONPATH", folder);
+    python
+}
+
+/// The folder that holds their `node_modules`.
+#[track_caller]
+pub fn npm(packages: &[&str]) -> PathBuf {
+    let folder = built("dimout").with_file_name("npm").join(packages.join("+").replace('/', "-"));
+    let mut npm = Command::new("npm");
+    npm.args(["install", "--silent", "--no-audit", "--ignore-scripts", "--prefix"]).arg(&folder).args(packages);
+    fetch_once(&folder, &mut npm);
+    folder
+}
 
 /// `package` is like `axe-core@4.14.1`.
 #[track_caller]
@@ -24,14 +46,19 @@ pub fn crate_file(package: &str, file: &str) -> PathBuf {
 #[track_caller]
 fn unpacked(package: &str, file: &str, script: &str) -> PathBuf {
     let folder = built("dimout").with_file_name("packages").join(package);
-    fs::create_dir_all(&folder).unwrap();
-    let lock = File::create(folder.join("lock")).unwrap();
-    lock.lock().unwrap();
-    if !folder.join("unpacked").exists() {
-        let output =
-            Command::new("sh").args(["-c", script, "sh", package, file]).current_dir(&folder).output().unwrap();
-        assert!(output.status.success(), "cannot fetch {package}: {}", String::from_utf8_lossy(&output.stderr));
-        fs::write(folder.join("unpacked"), "").unwrap();
-    }
+    fetch_once(&folder, Command::new("sh").args(["-c", script, "sh", package, file]).current_dir(&folder));
     folder.join(file)
+}
+
+/// Tests that want the same folder wait for the first.
+#[track_caller]
+fn fetch_once(folder: &Path, fetch: &mut Command) {
+    fs::create_dir_all(folder).unwrap();
+    let (lock, done) = (File::create(folder.with_added_extension("lock")).unwrap(), folder.join("fetched"));
+    lock.lock().unwrap();
+    if !done.exists() {
+        let output = fetch.output().unwrap_or_else(|error| panic!("{fetch:?}: {error}; tests/run installs it"));
+        assert!(output.status.success(), "{fetch:?} failed: {}", String::from_utf8_lossy(&output.stderr));
+        fs::write(done, "").unwrap();
+    }
 }
