@@ -63,6 +63,10 @@ async fn a_counter_shows_only_what_nobody_was_seen_to_do(world: World) {
         moved("s.seen", now),
         read(user("bi"), "s.also", now - 5 * HOUR),
         moved("s.also", now),
+        read(user("bi"), "s.while_away", now - 5 * HOUR),
+        Access { first: now - 5 * HOUR, ..moved("s.while_away", now) },
+        read(user("bi"), "s.before", now - 5 * HOUR),
+        Access { first: now - 3 * HOUR, ..moved("s.before", now) },
     ];
     world.report("db01", accesses(findings)).await;
     let users = async |name| {
@@ -70,6 +74,8 @@ async fn a_counter_shows_only_what_nobody_was_seen_to_do(world: World) {
     };
     assert_eq!(users("s.seen").await, [Some("bi".into())].into());
     assert_eq!(users("s.also").await, [None, Some("bi".into())].into());
+    assert_eq!(users("s.while_away").await, [Some("bi".into())].into());
+    assert_eq!(users("s.before").await, [None, Some("bi".into())].into());
 }
 
 async fn a_clock_that_is_hours_off_is_corrected(world: World) {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use dimout_model::Millis;
+use dimout_model::clock::HOUR;
 use dimout_model::findings::{Access, ConsumerRef, DatasetRef, Findings, Gap, Scope};
 use dimout_readers::catalogs::{COUNTER, Row, of_kind};
 use dimout_sql::Dialect;
@@ -48,12 +49,13 @@ impl Counters {
                     // MariaDB counts rows, and not scans.
                     reads: if dialect == Dialect::Mysql { 1 } else { count - before },
                     writes: 0,
-                    first: now,
+                    first: self.at,
                     last: now,
                 });
             }
         }
-        let changed = counts != self.counts;
+        // The saved time bounds the first rise after a restart, so it is kept fresh.
+        let changed = counts != self.counts || now / HOUR != self.at / HOUR;
         *self = Self { at: now, counts };
         changed
     }

@@ -1,10 +1,10 @@
 //! Each consumer's use of a dataset, put together from every sensor and every route to it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use dimout_model::clock::HOUR;
+use dimout_model::clock::{HOUR, MINUTE};
 use dimout_model::{Millis, Result};
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 
 use super::crowds::Crowds;
 use super::passes::Route;
@@ -175,24 +175,29 @@ fn gather(dataset: Id, routes: &[Route], edges: &Edges, traces: &Traces, consume
 /// where no other sensor accounts for them.
 fn add_hours(dataset: &mut Dataset, routes: &[Route], hours: &Edges, consumers: &Consumers) {
     let mut by_sensor = HashMap::<Key<'_>, BTreeMap<(Millis, &str), Totals>>::default();
-    let mut explained = HashSet::default();
+    let mut seen = BTreeSet::new();
     for route in routes {
         for edge in hours.get(&route.via).into_iter().flatten() {
             let key = key(consumers, edge.consumer, (route.via != dataset.id).then_some(route.via));
             let Some((key, totals)) = key.zip(carried(&edge.totals, route, dataset.id)) else { continue };
             by_sensor.entry(key).or_default().entry((edge.hour, &edge.sensor)).or_default().add(&totals);
             if !COUNTERS.contains(&edge.sensor.as_str()) {
-                // A counter is read now and then, so it may show a read in the hour after. An old row may hold several hours.
-                explained.extend((edge.hour..=edge.hour.max(edge.totals.last) + HOUR).step_by(HOUR as usize));
+                // An old row may hold several hours.
+                seen.extend((edge.hour..=edge.hour.max(edge.totals.last)).step_by(HOUR as usize));
             }
         }
     }
+    // A counter rose at some time since it was last looked at, which is hours ago if the agent was away.
+    let is_explained = |hour: Millis, rise: &Totals| {
+        let since = if rise.first == 0 { hour } else { rise.first - MINUTE };
+        seen.range((hour - HOUR).min(since - since % HOUR)..=hour).next().is_some()
+    };
     dataset.usage.retain_mut(|usage| {
         let Some(hours) = key(consumers, usage.consumer, usage.through).and_then(|key| by_sensor.get(&key)) else {
             return true;
         };
         let is_counter = usage.is_counter();
-        for ((hour, _), totals) in hours.iter().filter(|((hour, _), _)| !is_counter || !explained.contains(hour)) {
+        for ((hour, _), totals) in hours.iter().filter(|((hour, _), rise)| !is_counter || !is_explained(*hour, rise)) {
             usage.hours.entry(*hour).or_default().keep_greater(totals);
         }
         let mut summed = Totals::default();
