@@ -3,12 +3,13 @@
 use std::time::Duration;
 
 use dimout_model::Result;
+use dimout_proto::decommission::{BurnRequest, LeftoversRequest};
 use dimout_proto::discovery::{AlertsRequest, ConsumersRequest, ForgottenRequest, UnusedRequest};
 use dimout_proto::plan::{HeadlineRequest, OrderRequest, ProposalsRequest, TimetableRequest, WavesRequest};
 use dimout_proto::values::Page;
 
 use crate::access::{Caller, Role};
-use crate::{App, discovery, plan};
+use crate::{App, decommission, discovery, plan};
 
 const EVERY: Duration = Duration::from_secs(30 * 60);
 
@@ -36,9 +37,11 @@ async fn ask(app: &App) -> Result<()> {
         crate::shadow::pages::summaries(app, me).await?;
         crate::cutover::pages::under_way(app, me).await?;
         crate::rehearsal::pages::runbooks(app, me).await?;
+        decommission::burn(app, me, BurnRequest { page }).await?;
         plan::proposals(app, me, ProposalsRequest { page }).await?;
         plan::waves(app, me, WavesRequest { page, propose: false }).await?;
         plan::timetable(app, me, TimetableRequest { page, ..Default::default() }).await?;
+        decommission::leftovers(app, me, LeftoversRequest { page }).await?;
     }
     Ok(())
 }

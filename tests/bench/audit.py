@@ -1,7 +1,4 @@
-"""The audit of a large decommissioning, through the CLI and the pages.
-
-Needs: cargo build --release --bins --example big_checklists
-"""
+"""The audit of a large decommissioning, through the CLI and the pages."""
 
 from __future__ import annotations
 
@@ -13,12 +10,13 @@ import time
 import urllib.request
 from pathlib import Path
 
-from timing import PROGRAMS, measure
+from timing import PROGRAMS, measure, sized
 
 COMMANDS = [
     ["audit"],
     ["audit", "job_0_7.sh"],
-    ["decommission"],
+    ["decommission", "burn-down", "--limit", "50"],
+    ["decommission", "leftovers", "--limit", "50"],
     ["decommission", "show", "job_0_7.sh"],
     ["decommission", "export"],
 ]
@@ -52,7 +50,7 @@ def time_queries(folder: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--hosts", type=int, default=100, help="each with 100 jobs and 1,002 items")
+    parser.add_argument("--hosts", type=int, default=sized(100), help="each with 100 jobs and 1,002 items")
     parser.add_argument("--folder", type=Path, help="keep the store here, and use it again if it is there")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:

@@ -8,7 +8,7 @@ import json
 import tempfile
 from pathlib import Path
 
-from timing import PROGRAMS, measure
+from timing import PROGRAMS, measure, sized
 
 ENDINGS = ["csv", "log", "txt", "gz", "pdf", "py", "dat", "json", "jpg", "parquet"]
 FILES_PER_FOLDER = 50
@@ -52,8 +52,8 @@ def make_disk(top: Path, files: int, definitions: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--files", type=int, default=1_000_000)
-    parser.add_argument("--definitions", type=int, default=20_000)
+    parser.add_argument("--files", type=int, default=sized(1_000_000))
+    parser.add_argument("--definitions", type=int, default=sized(20_000))
     parser.add_argument("--disk", type=Path, help="make the disk here and keep it, or use the one that is there")
     args = parser.parse_args()
 
@@ -69,7 +69,7 @@ def main() -> None:
         raise SystemExit(f"{len(whole)} jobs have their datasets; problems: {listing['problems'][:3]}")
     print(f"find    {find.seconds:.2f} s for {len(find.output.splitlines())} names")
     print(f"dimout  {scan.seconds:.2f} s, {scan.cpu_seconds:.2f} s of CPU, {scan.peak_megabytes:.0f} MB")
-    print(f"ratio   {scan.seconds / find.seconds:.2f}")
+    print(f"ratio   {scan.seconds / find.seconds:.2f} times as long (goal 2)")
 
 
 if __name__ == "__main__":

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Time `dimout scan` on a workbook beside openpyxl, and on packages and procedures at two sizes."""
+"""Time `dimout scan` on a workbook beside openpyxl, and on packages and procedures by themselves."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 
 import openpyxl
-from timing import PROGRAMS, SHARED, Measured, measure
+from timing import PROGRAMS, SHARED, Measured, measure, sized
 
 PEER = """
 import sys, openpyxl
@@ -60,9 +60,8 @@ def packages(folder: Path, count: int) -> None:
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
-        for bench, size in ((workbook, 10_000), (procedures, 2_000), (packages, 200)):
-            bench(Path(folder), size)
-            bench(Path(folder), 10 * size)
+        for bench, size in ((workbook, 100_000), (procedures, 20_000), (packages, 2_000)):
+            bench(Path(folder), sized(size))
 
 
 if __name__ == "__main__":

@@ -1,7 +1,4 @@
-"""The store at scale: a made-up estate, then each list, search and view through the CLI and the pages, during ingest.
-
-Needs: cargo build --release --bins --example big_estate
-"""
+"""The store at scale: a made-up estate, then each list, search and view through the CLI, gRPC and the pages, during ingest."""
 
 from __future__ import annotations
 
@@ -15,9 +12,11 @@ import time
 import urllib.parse
 import urllib.request
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
-from timing import PROGRAMS, measure
+from calls import Calls
+from timing import PROGRAMS, SEED, measure, sized
 
 CROWDED = "/srv/share0/rates.csv"
 STATEMENTS_PER_IMPORT = 5000
@@ -49,7 +48,23 @@ def commands(estate: Estate) -> dict[str, Callable[[], list[str]]]:
         "show DATASET": lambda: ["show", estate.file()],
         "impact DATASET": lambda: ["impact", estate.file()],
         "show CROWDED": lambda: ["show", CROWDED],
+        "set JOB": lambda: ["set", estate.job(), f"owner=team{random.randrange(99)}"],
+        "decommission leftovers": lambda: ["decommission", "leftovers"],
         **{name: lambda name=name: [name] for name in lists},
+    }
+
+
+def requests(estate: Estate, calls: Calls) -> dict[str, Callable[[], object]]:
+    listing, show = (calls.method(f"inventory.Inventory/{it}") for it in ("List", "Show"))
+    impact = calls.method("discovery.Discovery/Impact")
+    return {
+        "List": lambda: listing(limit=50),
+        "List, with a search": lambda: listing(limit=50, search=estate.word()),
+        "Show JOB": lambda: show(name=estate.job()),
+        "Show DATASET": lambda: show(name=estate.file(), page={"limit": 50}),
+        "Show CROWDED": lambda: show(name=CROWDED, page={"limit": 50}),
+        "Impact DATASET": lambda: impact(name=estate.file(), most_consumers=50),
+        **{name: partial(calls.method(name), page={"limit": 50}) for name in calls.paged() if not name.endswith("Show")},
     }
 
 
@@ -128,6 +143,8 @@ def time_queries(folder: Path, hosts: int, rounds: int, export: bool) -> None:
             print("    median        p95")
             for name, words in commands(estate).items():
                 report(f"dimout {name}", lambda words=words: run(words()), rounds)  # type: ignore[misc]
+            for name, call in requests(estate, Calls(folder)).items():
+                report(f"gRPC {name}", call, rounds)
             for name, path in pages(estate).items():
                 report(f"GET {name}", lambda path=path: browser.open(site + path()).read(), rounds)  # type: ignore[misc]
             stop.set()
@@ -146,17 +163,18 @@ def time_queries(folder: Path, hosts: int, rounds: int, export: bool) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--hosts", type=int, default=1000, help="each with 50 jobs, 1,000 datasets and 10,000 edges")
+    parser.add_argument("--hosts", type=int, default=sized(1000), help="each with 50 jobs, 1,000 datasets and 10,000 edges")
     parser.add_argument("--folder", type=Path, help="keep the store here, and use it again if it is there")
     parser.add_argument("--rounds", type=int, default=20, help="of each query")
     parser.add_argument("--export", action="store_true", help="also the whole inventory as JSON")
     arguments = parser.parse_args()
+    random.seed(SEED)
     with tempfile.TemporaryDirectory() as scratch:
         folder = arguments.folder or Path(scratch)
         store = folder / "dimout.db"
         if not store.exists():
             folder.mkdir(exist_ok=True)
-            made = measure(PROGRAMS / "examples/big_estate", folder, str(arguments.hosts), str(random.getrandbits(32)))
+            made = measure(PROGRAMS / "examples/big_estate", folder, str(arguments.hosts), str(SEED))
             print(f"{int(made.output)} edges in {made.seconds:.0f} s ({made.cpu_seconds:.0f} s of CPU)")
         print(f"store: {store.stat().st_size / 1e6:.0f} MB")
         time_queries(folder, arguments.hosts, arguments.rounds, arguments.export)

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Times `dimout reconcile` beside reladiff on PostgreSQL tables, and checks that both find the planted differences.
 
-Needs root, to run two servers as `postgres`, and `pip install reladiff psycopg2-binary`.
+Needs root, to run two servers as `postgres`.
 """
 
 from __future__ import annotations
@@ -18,7 +18,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from timing import PROGRAMS, Measured, measure
+from timing import PROGRAMS, SEED, Measured, measure, sized
 
 SERVER = max(Path("/usr/lib/postgresql").glob("*/bin/postgres"), key=lambda path: int(path.parts[-3])).parent
 COLUMNS = ("day", "customer", "region", "quantity", "amount", "share", "note")
@@ -32,7 +32,7 @@ TABLE = """
         ((h % 5000000 + ({new} AND fault = 2)::int) * 0.01)::numeric(12, 2) AS amount,
         (h % 1000003 * 0.000001)::numeric(9, 6) AS share,
         (ARRAY[NULL, NULL, NULL, 'rush', 'gift, wrapped', 'left at the side door'])[1 + h % 6] AS note
-    FROM (SELECT n, hashint4(n) & 2147483647 AS h, (hashint4(-n) & 2147483647) % 4000 AS fault
+    FROM (SELECT n, hashint4(n + {seed}) & 2147483647 AS h, (hashint4(-n) & 2147483647) % 4000 AS fault
           FROM (SELECT generate_series(1, {rows}) AS n) numbers) seeds
     WHERE fault <> (NOT {new})::int;
     ALTER TABLE {name} ADD PRIMARY KEY (order_id)"""
@@ -63,7 +63,7 @@ def server(folder: Path, tables: tuple[str, ...], rows: int) -> Iterator[str]:
         url = f"postgresql://postgres@127.0.0.1:{port}/postgres"
         for name in tables:
             if not sql(url, f"SELECT to_regclass('{name}')").strip():
-                sql(url, TABLE.format(name=name, new=name == "new", rows=rows), f"VACUUM (FREEZE, ANALYZE) {name}")
+                sql(url, TABLE.format(name=name, new=name == "new", rows=rows, seed=SEED), f"VACUUM (FREEZE, ANALYZE) {name}")
         yield url
     finally:
         as_postgres(SERVER / "pg_ctl", "stop", "-D", folder)
@@ -91,7 +91,7 @@ def time_reladiff(old: str, new: str, planted: list[int], rounds: int, *flags: s
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=5_000_000)
+    parser.add_argument("--rows", type=int, default=sized(5_000_000))
     parser.add_argument("--rounds", type=int, default=1, help="0 only makes the tables")
     parser.add_argument("--keep", type=Path, help="a folder in which the servers' data stays for the next run")
     parser.add_argument("--one-server", action="store_true", help="time dimout's two routes on one server")

@@ -1,6 +1,6 @@
 """`scan` beside pgBadger and pt-query-digest, and the agent on a log that grows quickly.
 
-The generator is slow, so the large logs repeat 50 MB of its output. Every repeat is read and counted
+The generator is slow, so the large logs repeat 20 MB of its output. Every repeat is read and counted
 anew, and the counts are checked against the generator's truth.
 Usage: logs.py [postgres] [mysql] [flat] [shapes] [agent]
 """
@@ -17,22 +17,23 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from timing import PROGRAMS, SHARED, Measured, measure
+from timing import PROGRAMS, SEED, SHARED, Measured, measure, sized
 
 from agent import World, cpu_seconds, megabytes
 
-SEED_MEGABYTES = 50
-SLICE_MEGABYTES = 10
-SHAPES = 1_000_000
+SEED_MEGABYTES = min(20, sized(1000))
+SLICE_MEGABYTES = 5
+SHAPES = sized(1_000_000)
 GROWTH_MEGABYTES_A_SECOND = 20
-GROWTH_SECONDS = 20
+GROWTH_SECONDS = sized(20)
 
 
 def generated(folder: Path, form: str) -> Path:
     log = folder / f"{form}.log"
     if not Path(f"{log}.truth.json").exists():
         generator = SHARED / "bench/make_query_log.py"
-        arguments = ("--format", form, "--megabytes", str(SEED_MEGABYTES))
+        arguments: tuple[str, ...] = ("--format", form, "--megabytes", str(SEED_MEGABYTES), "--seed", str(SEED))
+        arguments += ("--shapes", str(2000 + SEED % 8000))
         subprocess.run([sys.executable, generator, log, *arguments], check=True)
     return log
 
@@ -70,7 +71,7 @@ def compare(name: str, log: Path, form: str, goal: int) -> Measured:
 
 
 def gigabyte(folder: Path, form: str) -> None:
-    seed, repeats = generated(folder, form), 1000 // SEED_MEGABYTES
+    seed, repeats = generated(folder, form), sized(1000) // SEED_MEGABYTES
     log, text = folder / "large.log", seed.read_bytes()
     with log.open("wb") as out:
         out.writelines([text] * repeats)
@@ -83,12 +84,11 @@ def flat(folder: Path) -> None:
     """Through a pipe, which needs no disk."""
     seed, pipe = generated(folder, "postgres"), folder / "pipe"
     os.mkfifo(pipe)
-    for gigabytes in (1, 10):
-        repeats = gigabytes * 1000 // SEED_MEGABYTES
-        with subprocess.Popen(["sh", "-c", 'exec cat "$@" > "$0"', pipe, *[seed] * repeats]):
-            scanned = measure(PROGRAMS / "dimout", "--json", "scan", pipe)
-        check(scanned, seed, repeats)
-        print(f"{gigabytes} GB: {scanned.seconds:.1f} s in {scanned.peak_megabytes:.0f} MB")
+    repeats = sized(10_000) // SEED_MEGABYTES
+    with subprocess.Popen(["sh", "-c", 'exec cat "$@" > "$0"', pipe, *[seed] * repeats]):
+        scanned = measure(PROGRAMS / "dimout", "--json", "scan", pipe)
+    check(scanned, seed, repeats)
+    print(f"{sized(10_000):,} MB through a pipe: {scanned.seconds:.1f} s in {scanned.peak_megabytes:.0f} MB")
     pipe.unlink()
 
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Exports and verifies audit packs of 100,000 and a million records, beside a plain SHA-256 of the same file."""
+"""Exports and verifies an audit pack of a million records, beside a plain SHA-256 of the same file."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from timing import PROGRAMS, measure
+from timing import PROGRAMS, measure, sized
 
 DIMOUT = PROGRAMS / "dimout"
 
@@ -51,7 +51,7 @@ def main() -> None:
         data = Path(folder) / "data"
         with coordinator(data):
             pass
-        for records in map(int, sys.argv[1:] or ["100000", "1000000"]):
+        for records in [*map(int, sys.argv[1:])] or [sized(1_000_000)]:
             lengthen_trail(data / "dimout.db", records)
             pack = Path(folder) / f"{records}.html"
             with coordinator(data) as pid:

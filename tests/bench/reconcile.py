@@ -15,7 +15,7 @@ import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from timing import PROGRAMS, SHARED, Measured, measure
+from timing import PROGRAMS, SEED, SHARED, Measured, measure, sized
 
 # Imported so, the type check does not need the package.
 duckdb = importlib.import_module("duckdb")
@@ -51,7 +51,7 @@ CASES = {
     "200-columns": Case(scale=0.04, columns=f"*, {WIDE}"),
     "half-differing": Case(differing=0.5),
     "csv-parquet": Case(("csv", "parquet")),
-    "1000-rows": Case(scale=0.0002, differing=0.01),
+    "json-lines": Case(("jsonl", "jsonl")),
     "spilling": Case(goal=2, scale=10, megabytes=512),
 }
 
@@ -62,13 +62,13 @@ def make(path: Path, case: Case, rows: int) -> None:
     table = f"""
         SELECT n AS order_id,
             DATE '2026-01-01' + (hash(n, 1) % 364)::INT + ({new} AND fault = 3)::INT AS day,
-            'customer ' || hash(n, 2) % 200000 AS customer,
+            'customer ' || hash(n, 2, {SEED}) % 200000 AS customer,
             ['north', 'south', 'east', 'west', 'Île-de-France'][1 + (hash(n, 3) % 5)::INT] AS region,
             (hash(n, 4) % 40)::BIGINT + 1 AS quantity,
-            ((hash(n, 5) % 5000000)::INT + ({new} AND fault = 2)::INT) * 0.01 AS amount,
+            ((hash(n, 5, {SEED}) % 5000000)::INT + ({new} AND fault = 2)::INT) * 0.01 AS amount,
             (hash(n, 6) % 1000000)::INT * 0.000001 AS share,
             nullif({NOTES}[1 + (hash(n, 7) % 7)::INT], '') AS note
-        FROM (SELECT n, if(hash(n, 8) % 1000000 < {case.differing * 1e6}, hash(n, 9) % 4, -1) AS fault
+        FROM (SELECT n, if(hash(n, 8, {SEED}) % 1000000 < {case.differing * 1e6}, hash(n, 9) % 4, -1) AS fault
               FROM (SELECT range * {2654435761 if new else 1} % {rows} AS n FROM range({rows})))
         WHERE fault <> {int(not new)}"""
     if path.suffix == ".parquet":
@@ -78,8 +78,8 @@ def make(path: Path, case: Case, rows: int) -> None:
 
 
 def time_peer(old: Path, new: Path, case: Case, rounds: int) -> Measured:
-    """peers.py, or its query where it needs a composite key or a memory limit."""
-    if "," not in case.key and not case.megabytes:
+    """peers.py, or its query where it needs a composite key, JSON or a memory limit."""
+    if "," not in case.key and not case.megabytes and "jsonl" not in case.formats:
         peers = SHARED / "bench" / "peers.py"
         return measure(sys.executable, peers, "duckdb", old, new, "--key", case.key, rounds=rounds)
     keys = case.key.split(",")
@@ -127,7 +127,7 @@ def run(name: str, folder: Path, rows: int, rounds: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", help=f"of {', '.join(CASES)}; by default all but the last")
-    parser.add_argument("--rows", type=int, default=5_000_000)
+    parser.add_argument("--rows", type=int, default=sized(5_000_000))
     parser.add_argument("--rounds", type=int, default=3, help="0 only makes the tables")
     parser.add_argument("--keep", type=Path, help="a folder in which tables stay for the next run")
     args = parser.parse_args()

@@ -19,7 +19,7 @@ from datetime import datetime
 from itertools import pairwise
 from pathlib import Path
 
-from timing import PROGRAMS
+from timing import PROGRAMS, sized
 
 from agent import World
 
@@ -96,7 +96,7 @@ def main() -> None:
             config.write(f"[allow]\nactions = '{action.parent}'\n")
         try:
             with world.coordinator(), world.agent("run"):
-                ours = [rehearse(world, log, int(steps)) for steps in sys.argv[1:] or ["10", "100"]]
+                ours = [rehearse(world, log, int(steps)) for steps in sys.argv[1:] or [str(max(2, sized(100)))]]
             if shutil.which("ansible-playbook"):
                 theirs = ansible(world, action, log)
                 print(f"ansible-playbook, between two steps: {theirs * 1000:.1f} ms, {theirs / ours[0]:.1f} times ours")

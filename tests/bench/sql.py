@@ -11,14 +11,14 @@ import sys
 import tempfile
 from pathlib import Path
 
-from timing import PROGRAMS, SHARED, measure
+from timing import PROGRAMS, SEED, SHARED, measure, sized
 
 
 def make_statements(count: int) -> tuple[list[str], set[str], set[str]]:
     """The statements of the query log's generator, and the tables that they read and write."""
     sys.path.insert(0, str(SHARED / "bench"))
     log = importlib.import_module("make_query_log")
-    rng = random.Random(1)
+    rng = random.Random(SEED)
     tables = [f"{schema}.{noun}_{number}" for schema in log.SCHEMAS for noun in log.NOUNS for number in range(100)]
     shapes = {"".join(shape.pieces): shape for shape in log.make_shapes(rng, 2 * count, tables)}
     chosen = list(shapes.values())[:count]
@@ -29,8 +29,8 @@ def make_statements(count: int) -> tuple[list[str], set[str], set[str]]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--statements", type=int, default=100_000)
-    parser.add_argument("--peer-statements", type=int, default=100_000, help="time sqlglot on this many of them")
+    parser.add_argument("--statements", type=int, default=sized(100_000))
+    parser.add_argument("--peer-statements", type=int, default=15_000, help="time sqlglot on this many of them")
     args = parser.parse_args()
 
     statements, reads, writes = make_statements(args.statements)

@@ -1,8 +1,9 @@
-"""What every benchmark needs: where things are, and the time and memory of one command."""
+"""What every benchmark needs: where things are, its size and seed, and the time and memory of one command."""
 
 from __future__ import annotations
 
 import os
+import random
 import subprocess
 import tempfile
 import time
@@ -12,6 +13,12 @@ from pathlib import Path
 REPOSITORY = Path(__file__).resolve().parents[2]
 SHARED = Path(os.environ.get("DIMOUT_SHARED", REPOSITORY.parent / "shared"))
 PROGRAMS = Path(os.environ.get("DIMOUT_PROGRAMS", REPOSITORY / "target" / "release"))
+SCALE = float(os.environ.get("DIMOUT_BENCH_SCALE", "1"))
+SEED = int(os.environ.get("DIMOUT_BENCH_SEED", random.getrandbits(24)))
+
+
+def sized(large: int) -> int:
+    return max(1, round(large * SCALE))
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ use dimout_model::{Millis, Result};
 use dimout_proto::decommission::decommission_client::DecommissionClient as Client;
 use dimout_proto::decommission::*;
 
+use crate::arguments::Paging;
 use crate::output::Answer;
 use crate::views::decommission as views;
 use crate::{Context, arguments, client::call};
@@ -36,7 +37,7 @@ struct Reasoned {
 enum Action {
     /// Count what is left by kind, wave, owner and job, with the savings booked (the default)
     #[command(alias = "list")]
-    BurnDown,
+    BurnDown(Paging),
     /// Show a job's checklist, and the commands that would remove what is left; exits with 1 until it is complete
     Show { job: String },
     /// Show one item, with each change of its state
@@ -123,7 +124,7 @@ enum Action {
         change: Option<String>,
     },
     /// List the accounts, keys and outputs that belong to no job
-    Leftovers,
+    Leftovers(Paging),
     /// Print the open items as CSV, for a ticket system
     Export {
         /// Only this job or wave
@@ -172,8 +173,12 @@ pub fn run(arguments: Arguments, context: &Context) -> Result<Answer> {
         ..ChangeRequest::default()
     };
     let given = Option::<String>::unwrap_or_default;
-    let change = match arguments.action.unwrap_or(Action::BurnDown) {
-        Action::BurnDown => return context.print(&call!(context, Client::burn, BurnRequest {})?, views::burn_down),
+    let change = match arguments.action.unwrap_or(Action::BurnDown(Paging::default())) {
+        Action::BurnDown(paging) => {
+            let page = paging.page(context);
+            let burn = call!(context, Client::burn, BurnRequest { page })?;
+            return context.print_page(&burn, (&burn.extent, page), views::burn_down);
+        }
         Action::Show { job } => {
             let checklist = call!(context, Client::show, ShowRequest { name: job })?;
             context.print(&checklist, views::checklist)?;
@@ -205,8 +210,10 @@ pub fn run(arguments: Arguments, context: &Context) -> Result<Answer> {
                 QuarantineRequest { job, length: length.unwrap_or(0), rename, announced, change: given(change) };
             return context.print(&call!(context, Client::quarantine, request)?, views::checklist);
         }
-        Action::Leftovers => {
-            return context.print(&call!(context, Client::leftovers, LeftoversRequest {})?, views::leftovers);
+        Action::Leftovers(paging) => {
+            let page = paging.page(context);
+            let found = call!(context, Client::leftovers, LeftoversRequest { page })?;
+            return context.print_page(&found, (&found.extent, page), views::leftovers);
         }
         Action::Export { name, owner, all } => {
             let request = AuditRequest { name: given(name), owner: given(owner), limit: 0, all };

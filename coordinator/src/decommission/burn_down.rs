@@ -14,6 +14,7 @@ use jiff::civil::Date;
 use super::audit::{COUNTED, count};
 use super::{checklists, review};
 use crate::access::{Caller, Role};
+use crate::paging::cut;
 use crate::plan::lifecycle::Stage;
 use crate::store::{Db, Id, Pick, sql};
 use crate::{App, settings};
@@ -21,9 +22,15 @@ use crate::{App, settings};
 /// Every time zone's day begins at one of these.
 const QUARTER: Millis = 15 * MINUTE;
 
-pub async fn burn(app: &App, caller: &Caller, _: BurnRequest) -> Result<BurnDown> {
+pub async fn burn(app: &App, caller: &Caller, BurnRequest { page }: BurnRequest) -> Result<BurnDown> {
     caller.operator(Role::Viewer)?;
-    review::catch_up(app).await?;
+    let all = app.digest("burn-down", page, count_all).await?;
+    let (sums, jobs) = &*all;
+    Ok(BurnDown { jobs: cut(jobs, page).to_vec(), extent: all.extent(jobs.len(), page), ..sums.clone() })
+}
+
+async fn count_all(app: App) -> Result<(BurnDown, Vec<JobLine>)> {
+    review::catch_up(&app).await?;
     let (db, now) = (&mut *app.store.read().await?, app.clock.now());
     let checklists = checklists::load(db, &Pick::All).await?;
     let query = format!(
@@ -67,17 +74,18 @@ pub async fn burn(app: &App, caller: &Caller, _: BurnRequest) -> Result<BurnDown
         line.tally.as_ref().map(|tally| (tally.overdue == 0, tally.open == 0, tally.name.clone()))
     });
     let [saving_booked, saving_to_come, saved] = [booked, to_come, saved].map(written);
-    Ok(BurnDown {
+    let sums = BurnDown {
         total: Some(total),
         kinds,
         waves,
         owners,
         days: days(db, now).await?,
-        jobs,
         saving_booked,
         saving_to_come,
         saved,
-    })
+        ..BurnDown::default()
+    };
+    Ok((sums, jobs))
 }
 
 /// An item is left from its listing until it was last closed.

@@ -15,11 +15,21 @@ use crate::App;
 use crate::access::{Caller, Role};
 use crate::inventory::datasets::{self, Depth};
 use crate::inventory::{Use, jobs};
+use crate::paging::cut;
 use crate::store::{Db, Id, Pick, sql};
 
-pub async fn leftovers(app: &App, caller: &Caller, _: LeftoversRequest) -> Result<LeftoverList> {
+pub async fn leftovers(
+    app: &App,
+    caller: &Caller,
+    LeftoversRequest { page }: LeftoversRequest,
+) -> Result<LeftoverList> {
     caller.operator(Role::Viewer)?;
-    review::catch_up(app).await?;
+    let all = app.digest("leftovers", page, find).await?;
+    Ok(LeftoverList { leftovers: cut(&all, page).to_vec(), extent: all.extent(all.len(), page) })
+}
+
+async fn find(app: App) -> Result<Vec<Leftover>> {
+    review::catch_up(&app).await?;
     let (db, now) = (&mut *app.store.read().await?, app.clock.now());
     let mut jobs = jobs::load(db, &Pick::All).await?;
     jobs.retain(|job| !job.gone);
@@ -65,7 +75,7 @@ pub async fn leftovers(app: &App, caller: &Caller, _: LeftoversRequest) -> Resul
         }
     }
     leftovers.sort_by(|a, b| (&a.host, &a.what, &a.name, &a.place).cmp(&(&b.host, &b.what, &b.name, &b.place)));
-    Ok(LeftoverList { leftovers })
+    Ok(leftovers)
 }
 
 /// No sensor proves that an account is unused, so the evidence says only what was not seen, and since when.

@@ -1,5 +1,6 @@
 //! From one OpenLineage event to findings. Of the facets, which hold SQL and error texts, only `parent` is read.
 
+use dimout_model::command::among;
 use dimout_model::findings::{Access, ConsumerRef, DatasetRef, Declared, Findings, Run};
 use dimout_model::mask::Url;
 use dimout_model::{Failure, Millis, Result};
@@ -86,8 +87,7 @@ impl Named {
 }
 
 fn is_store_of_objects(scheme: &str) -> bool {
-    ["s3", "s3a", "gs", "abfs", "abfss", "wasbs", "hdfs", "dbfs", "kafka", "sftp", "ftp", "http", "https"]
-        .contains(&scheme)
+    among("s3 s3a s3n gs abfs abfss wasb wasbs hdfs dbfs kafka pubsub sftp ftp http https", scheme)
 }
 
 fn time(text: &str) -> Result<Millis> {

@@ -1,7 +1,7 @@
 //! Mail, through the estate's own SMTP server.
 
 use dimout_model::{Failure, Result};
-use lettre::message::header::ContentType;
+use lettre::message::header::{ContentType, HeaderName, HeaderValue};
 use lettre::message::{Attachment, MultiPart, SinglePart};
 use lettre::transport::smtp::authentication::Credentials;
 use lettre::{Message, SmtpTransport, Transport};
@@ -78,6 +78,8 @@ impl Mailer {
             .from(self.from.parse().map_err(Failure::invalid)?)
             .to(to.parse().map_err(Failure::invalid)?)
             .message_id(Some(format!("<{id}@dimout>")))
+            // So that no absence note comes back (RFC 3834).
+            .raw_header(HeaderValue::new(HeaderName::new_from_ascii_str("Auto-Submitted"), "auto-generated".into()))
             .subject(notice.subject.replace(char::is_control, " "));
         let text = SinglePart::plain(notice.body.clone());
         let message = if notice.calendar.is_empty() {

@@ -75,7 +75,8 @@ impl Store {
 }
 
 /// One lock for all writers, so that what a transaction has read still holds when it writes, as on SQLite.
-const TAKE_TURN: &str = "BEGIN; SELECT pg_advisory_xact_lock(hashtext('dimout'))";
+/// At a stricter level, which a server may default to, it would read as of before its turn.
+const TAKE_TURN: &str = "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock(hashtext('dimout'))";
 
 fn sqlite_url(file: &Path, mode: &str) -> Result<String> {
     let url = url::Url::from_file_path(std::path::absolute(file)?)

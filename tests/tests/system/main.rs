@@ -19,6 +19,7 @@ mod plan;
 mod query_logs;
 mod reconcile;
 mod rehearsals;
+mod releases;
 mod rig;
 mod schedulers;
 mod secrets;

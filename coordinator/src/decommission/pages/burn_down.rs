@@ -16,7 +16,8 @@ const LINE: f64 = 20.0;
 const FEWEST_DAYS: f64 = 14.0;
 
 pub(super) async fn page(visit: Visit) -> Page {
-    let burn = decommission::burn(&visit.app, &visit.caller, BurnRequest {}).await?;
+    let list = visit.estate_list("jobs").await?;
+    let burn = decommission::burn(&visit.app, &visit.caller, BurnRequest { page: list.page() }).await?;
     let total = burn.total.clone().unwrap_or_default();
     if total == Tally::default() {
         let what_next = "Nothing is being decommissioned. A job gets its checklist at `dimout cutover`, or at `dimout disposition JOB delete`.";
@@ -29,6 +30,7 @@ pub(super) async fn page(visit: Visit) -> Page {
         })
         .filter("Stage", |job| Cell::badge(&job.stage));
     let body = html! {
+        (parts::as_of(burn.extent))
         div.figures {
             (parts::figure(parts::count(total.open), "open", &items("open")))
             (parts::figure(parts::count(total.overdue), "overdue", &items("open")))
@@ -41,7 +43,7 @@ pub(super) async fn page(visit: Visit) -> Page {
         (chart(&burn.days))
         @if total.shared > 0 { p.quiet { "Of these, " (parts::count(total.shared)) " are shared with something that stays, and so are not open." } }
         h2 { "By job" }
-        (visit.list("jobs").whole(counts(jobs, |job| job.tally.as_ref()), "No job is being retired."))
+        (list.without_search().show(counts(jobs, |job| job.tally.as_ref()), burn.extent.unwrap_or_default().total, "No job is being retired."))
         @for (name, heading, tallies) in [("kinds", "Kind", &burn.kinds), ("waves", "Wave", &burn.waves), ("owners", "Owner", &burn.owners)] {
             h2 { "By " (heading.to_lowercase()) }
             (visit.list(name).whole(counts(Table::of(tallies).column(heading, |it| &it.name), |it| Some(it)), ""))

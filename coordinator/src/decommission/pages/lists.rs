@@ -36,7 +36,8 @@ pub(super) async fn tickets(visit: Visit) -> Page {
 }
 
 pub(super) async fn leftovers(visit: Visit) -> Page {
-    let list = decommission::leftovers(&visit.app, &visit.caller, LeftoversRequest {}).await?;
+    let list = visit.estate_list("leftovers").await?;
+    let found = decommission::leftovers(&visit.app, &visit.caller, LeftoversRequest { page: list.page() }).await?;
     let track = |it: &Leftover| {
         html! {
             details {
@@ -50,7 +51,7 @@ pub(super) async fn leftovers(visit: Visit) -> Page {
             }
         }
     };
-    let table = Table::of(&list.leftovers)
+    let table = Table::of(&found.leftovers)
         .column("Name", |it| Cell::name(&it.name))
         .filter("What", |it| &it.what)
         .filter("Host", |it| &it.host)
@@ -59,7 +60,8 @@ pub(super) async fn leftovers(visit: Visit) -> Page {
         .when(visit.may(Role::Operator), |table| table.control("Remove", track));
     let body = html! {
         p.lead { "Accounts, keys and outputs that belong to no job. No sensor sees every sign-in, so ask before you remove an account." }
-        (visit.list("leftovers").whole(table, "No account, key or output was found that belongs to no job."))
+        (parts::as_of(found.extent))
+        (list.without_search().show(table, found.extent.unwrap_or_default().total, "No account, key or output was found that belongs to no job."))
     };
     super::section(&visit, "Leftovers", body)
 }

@@ -105,7 +105,7 @@ async fn a_hold_or_a_missing_archive_withholds_the_command(world: World) {
     remove_entries(&world).await;
     answer(&world, "etl01", |probe| if probe.what == "system-account" { "present" } else { "gone" }).await;
     world.travel(110 * DAY);
-    let burn = decommission::burn(&world.app, &world.admin, BurnRequest {}).await.unwrap();
+    let burn = decommission::burn(&world.app, &world.admin, BurnRequest::default()).await.unwrap();
     assert_eq!((&*burn.saving_booked, &*burn.saved), ("23.40", "234.00"));
     let left: Vec<u64> = burn.days.iter().map(|day| day.left.values().sum()).collect();
     assert_eq!((left, &*burn.owners[0].name), (vec![6, 2, 2], "finance"));
@@ -135,7 +135,8 @@ async fn exports_and_attestations_speak_where_no_agent_does(world: World) {
     import(&world, "etl01", crontab("/etc/crontab", [script("a", &[])])).await;
     dispose(&world, "a", "delete", "").await.unwrap();
     assert!(item(&world, "loader").await.cause().ends_with("before it was listed"));
-    let leftovers = decommission::leftovers(&world.app, &world.admin, LeftoversRequest {}).await.unwrap().leftovers;
+    let leftovers =
+        decommission::leftovers(&world.app, &world.admin, LeftoversRequest::default()).await.unwrap().leftovers;
     assert_eq!(leftovers.iter().map(|it| (&*it.what, &*it.name)).collect::<Vec<_>>(), [("database-account", "stray")]);
     for (minutes, accounts, state) in [
         (1, &[("loader", false)][..], "disabled"),
