@@ -55,6 +55,11 @@ enum Command {
     },
     /// Undo every open change, with no coordinator
     Restore,
+    /// Check an agent.toml, and do nothing with it
+    CheckConfig {
+        /// [default: /etc/dimout/agent.toml, if it is there]
+        file: Option<PathBuf>,
+    },
     /// Carry one hold through, or undo it
     #[command(hide = true)]
     Guard {
@@ -62,6 +67,10 @@ enum Command {
         #[arg(long)]
         begin: bool,
     },
+    /// Be the guard that an agent asks for on standard input
+    #[cfg(target_os = "linux")]
+    #[command(hide = true)]
+    AnswerCall,
     /// Make one check of a runbook's step
     #[command(hide = true)]
     Check,
@@ -114,7 +123,13 @@ fn perform(Arguments { json, state, command }: Arguments) -> Result<()> {
             run::report(Config::load(config.as_deref())?, &state, address, exit_with_stdin)
         }
         Command::Restore => changes::restore(&state, json),
+        #[cfg(target_os = "linux")]
+        Command::AnswerCall => changes::apart::answer(),
+        #[cfg(target_os = "linux")]
+        Command::Guard { id, begin } if changes::apart::hand_over(&state, &id, begin) => Ok(()),
         Command::Guard { id, begin } => changes::guard(&state, &id, begin),
+        Command::CheckConfig { file } => Config::load(file.as_deref())
+            .map(|_| println!("{}", if json { r#"{"valid":true}"# } else { "The settings are valid." })),
         Command::Check => crate::steps::check(),
         Command::ReadDocument { name } => crate::sensors::documents::serve(&name),
         Command::Preview { config, length } => {

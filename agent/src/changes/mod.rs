@@ -5,6 +5,8 @@
 //! carries it through the phases of `hold`. A `ward` watches each guard.
 
 pub(crate) mod allow;
+#[cfg(target_os = "linux")]
+pub(crate) mod apart;
 mod converge;
 pub(crate) mod guard;
 pub(crate) mod hold;

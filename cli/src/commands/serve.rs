@@ -32,6 +32,9 @@ pub struct Arguments {
     /// A line for the top of every page, such as "Staging"
     #[arg(long, value_name = "TEXT")]
     banner: Option<String>,
+    /// Print the pages' address without a link that signs in, for a service whose output is logged
+    #[arg(long)]
+    no_link: bool,
     /// The name, or NAME:PORT, by which other machines reach this one
     #[arg(long, value_name = "NAME")]
     advertise: Option<String>,
@@ -43,7 +46,7 @@ pub struct Arguments {
 #[derive(Serialize)]
 pub struct Ready {
     pub address: String,
-    /// Signs the one who started it in.
+    /// Signs the one who started it in, unless `--no-link` was given.
     pub url: String,
 }
 
@@ -61,7 +64,7 @@ pub fn run(arguments: Arguments, context: &Context) -> Result<Answer> {
 
 pub async fn start(arguments: Arguments, context: &Context) -> Result<(Running, Ready)> {
     dimout_agent::program::start_log();
-    let Arguments { listen, web, web_certificate, web_key, web_url, banner, advertise, database } = arguments;
+    let Arguments { listen, web, web_certificate, web_key, web_url, banner, no_link, advertise, database } = arguments;
     let site = Site { url: web_url, certificate: web_certificate.into_iter().chain(web_key).collect(), banner };
     // Each agent takes one, and services are often started with a soft limit of 1,024.
     let (_, most_files) = getrlimit(Resource::RLIMIT_NOFILE).map_err(std::io::Error::from)?;
@@ -77,8 +80,11 @@ pub async fn start(arguments: Arguments, context: &Context) -> Result<(Running, 
             dimout_agent::os::memory::shed_freed();
         }
     });
-    let link = access::sign_in_link(&running.app, &running.admin, Default::default()).await?;
-    let ready = Ready { address: running.app.address.clone(), url: link.url };
+    let url = match no_link {
+        true => running.app.site.clone(),
+        false => access::sign_in_link(&running.app, &running.admin, Default::default()).await?.url,
+    };
+    let ready = Ready { address: running.app.address.clone(), url };
     Ok((running, ready))
 }
 

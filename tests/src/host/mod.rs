@@ -101,6 +101,12 @@ impl Host {
     #[track_caller]
     pub fn product(&self, user: &str, program: &str) -> Command {
         crate::built(program);
+        self.with_product(user, program)
+    }
+
+    /// The same for any program, which hands both on to the one that it starts.
+    #[track_caller]
+    pub fn with_product(&self, user: &str, program: &str) -> Command {
         let mut command = self.command(user, program);
         command.env("DIMOUT_CLOCK_FILE", CLOCK_FILE);
         if user == "root" {

@@ -9,6 +9,7 @@ mod cron;
 mod cutover;
 mod decommission;
 mod demo;
+mod deployment;
 mod documents;
 mod estate;
 mod first_path;

@@ -148,13 +148,21 @@ impl Root {
     /// A path from the top, as the host would write it.
     fn shown(&self, path: &str) -> String {
         let path = if path.is_empty() { "/" } else { path };
-        if self.windows.is_some() { format!("C:{}", path.replace('/', "\\")) } else { path.to_owned() }
+        match path.as_bytes() {
+            _ if self.windows.is_none() => path.to_owned(),
+            [b'/', b'D'..=b'Z', b'$', b'/', ..] => format!("{}:{}", &path[1..2], path[3..].replace('/', "\\")),
+            _ => format!("C:{}", path.replace('/', "\\")),
+        }
     }
 
-    /// The way from the top to one of the host's paths. None for a share, or for another drive.
+    /// The way from the top to one of the host's paths. None for a share, or for another drive, unless a
+    /// folder such as `D$` stands for it.
     pub(crate) fn within(&self, path: &str) -> Option<String> {
         match path.as_bytes() {
             [b'c' | b'C', b':', ..] if self.windows.is_some() => Some(path[2..].replace('\\', "/")),
+            [_, b':', b'\\', ..] if self.windows.is_some() && self.has(&format!(r"C:\{}$", &path[..1])) => {
+                Some(format!("/{}${}", &path[..1], path[2..].replace('\\', "/")))
+            }
             [b'\\', ..] | [_, b':', b'\\', ..] => None,
             _ => Some(path.to_owned()),
         }

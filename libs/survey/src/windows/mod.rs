@@ -1,7 +1,9 @@
 //! The disk of a stopped Windows machine: its name, its time zone and its scheduled tasks.
 
+mod collected;
 mod registry;
 
+use collected::Collected;
 use dimout_model::findings::HostFacts;
 use dimout_model::mask;
 use dimout_readers::schedulers::windows::{job_file, xml};
@@ -14,8 +16,13 @@ const DEEPEST: usize = 16;
 
 /// `folder` is Windows' own, such as `C:\Windows`.
 pub fn find(root: &Root, folder: &str, survey: &mut Survey) {
-    let system = Registry::open(root, &format!(r"{folder}\System32\config\SYSTEM"), survey);
-    let (name, zone) = system.as_ref().map(|hive| (hive.host_name(), hive.zone())).unwrap_or_default();
+    let collected = Collected::open(root, survey);
+    let hive = |name: &str, survey: &mut Survey| {
+        collected.is_none().then(|| Registry::open(root, &format!(r"{folder}\System32\config\{name}"), survey))?
+    };
+    let system = hive("SYSTEM", survey);
+    let told = collected.as_ref().map(|told| (told.host_name(), told.zone()));
+    let (name, zone) = told.or(system.as_ref().map(|hive| (hive.host_name(), hive.zone()))).unwrap_or_default();
     if zone.is_none() && system.is_some() {
         let hint = "its next runs are reckoned in UTC; check them in Task Scheduler";
         survey.unread.problem(&format!(r"{folder}\System32\config\SYSTEM"), 0, "it names no known time zone", hint);
@@ -43,8 +50,7 @@ pub fn find(root: &Root, folder: &str, survey: &mut Survey) {
     }
 
     let has_ids = survey.jobs().any(|(_, job)| job.definition.user.starts_with("S-1-"));
-    let software =
-        has_ids.then(|| Registry::open(root, &format!(r"{folder}\System32\config\SOFTWARE"), survey)).flatten();
+    let software = has_ids.then(|| hive("SOFTWARE", survey)).flatten();
     let usual = [
         ("systemroot", folder),
         ("windir", folder),
@@ -52,7 +58,8 @@ pub fn find(root: &Root, folder: &str, survey: &mut Survey) {
         ("programfiles", r"C:\Program Files"),
         ("programdata", r"C:\ProgramData"),
     ];
-    let own = system.iter().flat_map(Registry::variables).filter(|(name, _)| !mask::is_secret_name(name));
+    let own = system.iter().flat_map(Registry::variables).chain(collected.iter().flat_map(Collected::variables));
+    let own = own.filter(|(name, _)| !mask::is_secret_name(name));
     let variables = own.chain(usual.map(|(name, value)| (name.to_owned(), value.to_owned())));
     let variables = std::sync::Arc::new(variables.collect::<std::collections::BTreeMap<_, _>>());
     for job in survey.tables.iter_mut().flat_map(|table| &mut table.jobs) {
