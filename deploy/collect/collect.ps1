@@ -126,7 +126,7 @@ function Copy-Script([string] $HostPath) {
 function Copy-Task([string] $HostPath) {
     $task = New-Object Xml.XmlDocument
     $task.XmlResolver = $null
-    try { $task.LoadXml([IO.File]::ReadAllText((Get-LocalPath $HostPath))) } catch [Xml.XmlException] {
+    try { $task.LoadXml(([IO.File]::ReadAllText((Get-LocalPath $HostPath)) -replace '(?s)<!--.*?-->', '')) } catch [Xml.XmlException] {
         # dimout then lists it as a problem.
         Save-Copy $HostPath ([Text.Encoding]::UTF8.GetBytes('<Task'))
         return

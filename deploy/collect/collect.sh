@@ -33,15 +33,23 @@ mkdir -p "$root/etc"
 # Puts "hidden" in each place where a secret usually stands, and takes out comments and the values in SQL.
 # shellcheck disable=SC2016
 masking='
-function hide(before, end,    rest, done, quote, size, value) {
+function hide(before, end,    rest, done, quote, plain, size, value) {
     for (rest = $0; match(tolower(rest), before); rest = substr(rest, size + 1)) {
-        done = done substr(rest, 1, RSTART + RLENGTH - 1); rest = substr(rest, RSTART + RLENGTH)
+        done = done substr(rest, 1, RSTART + RLENGTH - 1); rest = plain = substr(rest, RSTART + RLENGTH)
         quote = substr(rest, 1, 1)
-        if ((quote == Q || quote == "\"") && (size = index(substr(rest, 2), quote))) value = substr(rest, 2, size++ - 1)
-        else { quote = ""; size = match(rest, end) ? RSTART - 1 : length(rest); value = substr(rest, 1, size) }
-        done = done quote (value == "" || value ~ PATH || (quote != Q && value ~ /^(\$[A-Za-z_{(]|`)/) ? value : "hidden") quote
+        if (quote != Q) gsub(/\\./, "..", plain)
+        if ((quote == Q || quote == "\"") && (size = index(substr(plain, 2), quote))) value = substr(rest, 2, size++ - 1)
+        else { quote = ""; size = match(plain, end) ? RSTART - 1 : length(rest); value = substr(rest, 1, size) }
+        done = done quote cover(value, quote, tolower(done)) quote
     }
     $0 = done rest
+}
+function cover(value, quote, before) {
+    if (value == "" || value ~ PATH || (value ~ /^\// && before ~ /(file|path|dir)[ =:]*$/)) return value
+    if (before ~ /\$[{][a-z0-9_]*:$/) return value
+    if (quote == Q || value !~ /^(\$[A-Za-z_{(]|`)/) return "hidden"
+    sub(/:[-=][^$}]+[}]/, ":-hidden}", value)
+    return value
 }
 function hide_values(    start, rest, done) {
     if (!match(tolower($0), /(^|[^a-z_])(where|values|update [^ ]+ set)([ (]|$)|^[ \t]*(and|or) /)) return
@@ -65,6 +73,7 @@ kind == "at" && /^[A-Za-z_][A-Za-z0-9_]*=.*; export / && !/^(PATH|HOME)=/ { prin
     if ($0 ~ /^[ \t]*[^ \t]/ && $0 !~ /^[ \t]*#[ \t]/) sub("[ \t]#[ \t][^\"" Q "]*$", "")
     low = tolower($0)
     hide("(bearer|basic)[ \t]+", END_OF_WORD)
+    hide("[$][{][a-z0-9_]*" NAME ":[-=]", "[}]")
     hide(NAME "(" QUOTE "]?)?[ \t]*(=>|=|:)[ \t]*", END_OF_WORD)
     hide("[ \t]--?[-a-z]*(pass|pwd|secret|token|key)[-a-z]*[ \t]+", END_OF_WORD)
     hide("(identified by|password( is)?|passwd|quote pass|setenv [a-z_]*" NAME ")[ \t]+", END_OF_WORD)
@@ -73,6 +82,8 @@ kind == "at" && /^[A-Za-z_][A-Za-z0-9_]*=.*; export / && !/^(PATH|HOME)=/ { prin
     hide("://[^ ?]*[?]", END_OF_WORD)
     if (low ~ /mysql|mariadb/) hide("[ \t]-p", END_OF_WORD)
     if (low ~ /sshpass|sqlcmd|[io]sql|bcp |beeline|mongo|zip /) hide("[ \t]-p[ \t]*", END_OF_WORD)
+    if (low ~ /openssl /) hide("[ \t]-k[ \t]+", END_OF_WORD)
+    if (low ~ /connect .* user /) hide(" using +", END_OF_WORD)
     if (low ~ /curl|lftp|smbclient/) hide("[ \t](-u|--user)[ \t]*" QUOTE "?[^ :,%]*[:,%]", END_OF_WORD)
     if (low ~ /sqlplus|sqlldr|(exp|imp)(dp)? |rman|^[ \t]*conn(ect)? /) hide("[ \t=]" QUOTE "?[a-z][a-z0-9_$#]*/", "[@ \t\r;\"" Q "]")
     else if (low ~ /=.?[a-z][a-z0-9_]*\/[^ \/]*@/) hide("=" QUOTE "?[a-z][a-z0-9_]*/", "@")
@@ -199,8 +210,10 @@ function look(is_last,    line, folder, count, words, i, how, name, value) {
     split("", bases); bases[folder]; bases[folder "/.."]; bases["/usr/local/bin"]
     if (is_crontab) for (name in homes) bases[name]
     while ((getline line <(root file)) > 0) {
-        gsub(/\$\(dirname [^)]*\)|`dirname [^`]*`|\$[{]0%\/\*[}]/, folder, line); gsub(/["\047\r]/, "", line)
+        gsub(/\$\(dirname [^)]*\)|`dirname [^`]*`|\$[{]0%\/\*[}]/, folder, line)
         line = expand(line)
+        for (i = split(line, words, /["\047]/) - 1; is_last && i > 1; i--) if (words[i] ~ /^\/.* /) say("named", words[i])
+        gsub(/["\047\r]/, "", line)
         if (match(line, /[A-Za-z_][A-Za-z0-9_]* *= *[~\/][^ ;]*/)) {
             name = value = substr(line, RSTART, RLENGTH); sub(/ *=.*/, "", name); sub(/^[^=]*= */, "", value)
             own[file, name] = anywhere[name] = value
