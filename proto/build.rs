@@ -26,6 +26,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     journalled
         .into_iter()
         .fold(tonic_prost_build::configure(), readable)
+        .codec_path("crate::codec::Codec")
         .btree_map(".")
         .include_file("packages.rs")
         .type_attribute(".", "#[derive(serde::Serialize)]")

@@ -3,10 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use backon::{BackoffBuilder, ExponentialBuilder};
 use dimout_model::{Clock, Code, Failure, Result};
 use dimout_proto::agent::{Batch, agent_client::AgentClient};
-use dimout_proto::status;
+use dimout_proto::{BATCHES_AT_ONCE, dial, status};
 use tokio::sync::{mpsc, watch};
 use tokio::time::Instant;
 use tokio_stream::wrappers::UnboundedReceiverStream;
@@ -14,9 +13,6 @@ use tonic::transport::Channel;
 
 use crate::greeting::{Greeted, Greeter};
 use crate::outbox::Outbox;
-
-/// How many batches may be on their way at once.
-const WINDOW: usize = 4;
 
 /// Malformed, or too large: gRPC's "out of range" comes across as `Ambiguous`.
 fn is_unreadable(failure: &Failure) -> bool {
@@ -30,20 +26,14 @@ pub struct Link {
     pub outbox: Arc<Outbox>,
     pub clock: Clock,
     pub channel: watch::Sender<Option<Channel>>,
+    pub gather: watch::Sender<Duration>,
 }
 
 impl Link {
     /// Ends only when the coordinator will not have this agent.
     pub async fn keep(mut self) -> Failure {
-        // Jitter spreads the agents that all return at once after a coordinator's restart.
-        let pauses = ExponentialBuilder::new()
-            .with_min_delay(Duration::from_millis(200))
-            .with_max_delay(Duration::from_secs(10))
-            .with_factor(1.3)
-            .with_jitter()
-            .without_max_times();
-        let mut pause = pauses.build();
-        let (mut last_said, mut window) = (String::new(), WINDOW);
+        let mut pause = dial::pauses();
+        let (mut last_said, mut window) = (String::new(), BATCHES_AT_ONCE);
         loop {
             let mut answered = false;
             let ended = self.report(window, &mut answered).await;
@@ -54,10 +44,10 @@ impl Link {
                 return Failure::new(failure.code, message).hint("join again with a token from `dimout hosts invite`");
             }
             if answered {
-                pause = pauses.build();
+                pause = dial::pauses();
             }
             // One by one, to find the batch that it could not read.
-            window = if is_unreadable(&failure) { 1 } else { WINDOW };
+            window = if is_unreadable(&failure) { 1 } else { BATCHES_AT_ONCE };
             if answered || last_said != failure.message {
                 let hint = failure.hint.as_ref().filter(|_| failure.code == Code::Refused);
                 tracing::warn!(
@@ -106,6 +96,7 @@ impl Link {
                 receipt = receipts.message() => match receipt.map_err(status::to_failure) {
                     Ok(Some(receipt)) => {
                         self.outbox.remove(receipt.number);
+                        self.gather.send_replace(Duration::from_millis(receipt.gather.into()));
                         (*answered, unanswered) = (true, unanswered.saturating_sub(1));
                     }
                     Ok(None) => return Err(Failure::unavailable("the coordinator closed the connection")),

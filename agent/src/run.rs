@@ -50,6 +50,7 @@ pub fn report(config: Config, state: &Path, address: Option<String>, exit_with_s
         outbox: outbox.clone(),
         clock: context.clock.clone(),
         channel: context.channel.clone(),
+        gather: context.gather.clone(),
     };
     let (stdin_open, stdin_closed) = tokio::sync::oneshot::channel::<()>();
     if exit_with_stdin {

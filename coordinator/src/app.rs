@@ -9,6 +9,7 @@ use futures_util::future::OptionFuture;
 use tokio::sync::watch;
 
 use crate::access::Authority;
+use crate::hosts::Turns;
 use crate::ingest::{Intake, Streams};
 use crate::inventory::DatasetIndex;
 use crate::paging::Digests;
@@ -31,6 +32,7 @@ pub struct Shared {
     pub(crate) dataset_index: DatasetIndex,
     pub(crate) intake: Intake,
     pub(crate) streams: Streams,
+    pub(crate) turns: Turns,
     pub(crate) peers: Peers,
     changes: watch::Sender<()>,
 }
@@ -38,7 +40,7 @@ pub struct Shared {
 impl App {
     pub async fn new(store: Store, clock: Clock, address: String, site: String) -> Result<Self> {
         let authority = Authority::load_or_make(&store).await?;
-        let (digests, dataset_index, intake, streams, peers) = Default::default();
+        let (digests, dataset_index, intake, streams, turns, peers) = Default::default();
         Ok(Self(Arc::new(Shared {
             store,
             clock,
@@ -49,6 +51,7 @@ impl App {
             dataset_index,
             intake,
             streams,
+            turns,
             peers,
             changes: watch::Sender::new(()),
         })))

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use backon::{BackoffBuilder, ExponentialBuilder};
 use dimout_model::{Failure, Result};
 use hyper_util::rt::TokioIo;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
@@ -42,6 +43,17 @@ pub async fn connect(address: &str, authority: &str, identity: Option<&str>) -> 
             Failure::unavailable(format!("cannot reach the coordinator at {address}: {}", root_cause(&error)))
                 .hint("check that `dimout serve` or `dimout up` is running there")
         })
+}
+
+/// An agent's pauses between tries. Jitter spreads those that all return at once after a coordinator's restart.
+pub fn pauses() -> impl Iterator<Item = Duration> {
+    ExponentialBuilder::new()
+        .with_min_delay(Duration::from_millis(200))
+        .with_max_delay(Duration::from_secs(10))
+        .with_factor(1.3)
+        .with_jitter()
+        .without_max_times()
+        .build()
 }
 
 /// The cryptography of every TLS connection in dimout.

@@ -139,7 +139,8 @@ impl Holds<'_> {
         let latest = Standing { stamp: now.boot, holds: holds.collect(), answers: self.answers.clone() };
         let is_news = |told: &Standing| told.holds != latest.holds || told.answers != latest.answers;
         if now.boot >= self.tell_at || is_news(&standing.borrow()) {
-            self.tell_at = now.boot + if self.wards.is_empty() { 5 * SECOND } else { SECOND / 2 };
+            self.tell_at =
+                now.boot + if self.wards.is_empty() { dimout_proto::IDLE_STANDING_EVERY } else { SECOND / 2 };
             standing.send_replace(latest);
         }
     }

@@ -27,6 +27,8 @@ pub struct Context {
     pub shared: Arc<Shared>,
     /// The connection to the coordinator, while there is one: `borrow()` it or `subscribe()` to it.
     pub channel: watch::Sender<Option<Channel>>,
+    /// For how long the coordinator wants reads gathered into one batch.
+    pub gather: watch::Sender<Duration>,
     pub(super) stop: watch::Sender<bool>,
     pub(super) outbox: Arc<Outbox>,
     runtime: Handle,
@@ -41,6 +43,7 @@ impl Context {
             state,
             shared: Arc::default(),
             channel: watch::Sender::new(None),
+            gather: watch::Sender::default(),
             stop: watch::Sender::new(false),
             outbox,
             runtime: Handle::current(),

@@ -3,6 +3,7 @@
 use dimout_model::Result;
 use dimout_proto::hosts::{Diagnosis, DoctorRequest, hosts_client::HostsClient};
 
+use crate::arguments::Paging;
 use crate::output::Answer;
 use crate::{Context, client::call};
 
@@ -10,16 +11,19 @@ use crate::{Context, client::call};
 pub struct Arguments {
     /// Only this host
     host: Option<String>,
+    #[command(flatten)]
+    paging: Paging,
 }
 
-pub fn run(Arguments { host }: Arguments, context: &Context) -> Result<Answer> {
-    let diagnosis = call!(context, HostsClient::doctor, DoctorRequest { host: host.unwrap_or_default() })?;
-    context.print(&diagnosis, text)?;
+pub fn run(Arguments { host, paging }: Arguments, context: &Context) -> Result<Answer> {
+    let page = paging.page(context);
+    let diagnosis = call!(context, HostsClient::doctor, DoctorRequest { host: host.unwrap_or_default(), page })?;
+    context.print_page(&diagnosis, (&diagnosis.extent, page), text)?;
     Ok(if diagnosis.healthy { Answer::Yes } else { Answer::No })
 }
 
 fn text(diagnosis: &Diagnosis) -> String {
-    if diagnosis.hosts.is_empty() {
+    if diagnosis.extent.unwrap_or_default().total == 0 {
         return "No host has joined. Start with: dimout hosts invite".to_owned();
     }
     let mut lines = Vec::new();

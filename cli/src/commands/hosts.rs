@@ -3,8 +3,9 @@
 use dimout_model::{Millis, Result};
 use dimout_proto::decommission::{RetireRequest, decommission_client::DecommissionClient};
 use dimout_proto::hosts::{
-    HostList, InviteRequest, ListRequest, ReadmitRequest, RevokeRequest, hosts_client::HostsClient,
+    Fleet, HostList, InviteRequest, ListRequest, ReadmitRequest, RevokeRequest, hosts_client::HostsClient,
 };
+use indicatif::{DecimalBytes, HumanCount};
 
 use crate::output::{Answer, table};
 use crate::views::{count, or_dash};
@@ -14,12 +15,32 @@ use crate::{Context, arguments, client::call};
 pub struct Arguments {
     #[command(subcommand)]
     action: Option<Action>,
+    #[command(flatten)]
+    which: Which,
+}
+
+#[derive(clap::Args)]
+struct Which {
+    /// Only the hosts in this state, or with this concern
+    #[arg(long, value_name = "WORD", ignore_case = true, value_parser = ["reporting", "away", "revoked", "no-agent", "behind", "blind", "old"])]
+    only: Option<String>,
+    /// Only those with this in their name, address or release
+    #[arg(long, value_name = "TEXT")]
+    search: Option<String>,
+    /// The column to sort by
+    #[arg(long, default_value = "host", value_name = "COLUMN", value_parser = ["host", "last-heard-from", "agent", "outbox"])]
+    sort: String,
+    /// The greatest first
+    #[arg(long)]
+    descending: bool,
+    #[command(flatten)]
+    paging: arguments::Paging,
 }
 
 #[derive(clap::Subcommand)]
 enum Action {
     /// List the hosts (the default)
-    List,
+    List(Which),
     /// Print a token for `dimout-agent join`
     Invite {
         /// How many hosts may join with it
@@ -62,8 +83,13 @@ enum Action {
 }
 
 pub fn run(arguments: Arguments, context: &Context) -> Result<Answer> {
-    match arguments.action.unwrap_or(Action::List) {
-        Action::List => context.print(&call!(context, HostsClient::list, ListRequest {})?, list),
+    match arguments.action.unwrap_or(Action::List(arguments.which)) {
+        Action::List(Which { only, search, sort, descending, paging }) => {
+            let (only, search) = (only.unwrap_or_default().to_lowercase(), search.unwrap_or_default());
+            let page = paging.page(context);
+            let hosts = call!(context, HostsClient::list, ListRequest { page, only, search, sort, descending })?;
+            context.print_page(&hosts, (&hosts.extent, page), list)
+        }
         Action::Invite { count: hosts, valid_for } => {
             let invitation =
                 call!(context, HostsClient::invite, InviteRequest { count: hosts, valid_for: Some(valid_for) })?;
@@ -94,17 +120,43 @@ pub fn run(arguments: Arguments, context: &Context) -> Result<Answer> {
 }
 
 fn list(list: &HostList) -> String {
-    if list.hosts.is_empty() {
+    let Some(fleet) = list.fleet.filter(|fleet| fleet.hosts > 0) else {
         return "No host has joined. Start with: dimout hosts invite".to_owned();
+    };
+    if list.extent.unwrap_or_default().total == 0 {
+        return summary(&fleet) + "None of them fits.";
     }
     let rows = list.hosts.iter().map(|host| {
         [
             host.name.clone(),
             host.state.clone(),
+            host.concerns.join(" "),
             or_dash(&host.last_seen),
             host.addresses.join(" "),
             or_dash(&host.agent_version),
+            DecimalBytes(host.backlog_bytes).to_string(),
         ]
     });
-    table(["host", "state", "last heard from", "addresses", "agent"], rows)
+    summary(&fleet) + &table(["host", "state", "concerns", "last heard from", "addresses", "agent", "outbox"], rows)
+}
+
+fn summary(fleet: &Fleet) -> String {
+    let counts = [
+        (fleet.reporting, "reporting"),
+        (fleet.away, "away"),
+        (fleet.revoked, "revoked"),
+        (fleet.no_agent, "with no agent"),
+        (fleet.behind, "behind"),
+        (fleet.blind, "blind"),
+        (fleet.old, "on an old release"),
+    ];
+    let counts = counts.iter().filter(|(hosts, _)| *hosts > 0);
+    let counts: Vec<_> = counts.map(|(hosts, words)| format!("{} {words}", HumanCount(*hosts))).collect();
+    let waiting = fleet.to_add_since.map(|since| {
+        format!(
+            "Batches still to be added to the totals: {}, the oldest from {since}.\n",
+            HumanCount(fleet.batches_to_add)
+        )
+    });
+    format!("{}: {}.\n{}\n", count(fleet.hosts, "host"), counts.join(", "), waiting.unwrap_or_default())
 }

@@ -10,7 +10,7 @@ use dimout_proto::checks::{Answers, Probes, Taken, WaitRequest};
 use dimout_proto::decommission::{Inspection, Items, ShowRequest, Statement};
 use dimout_proto::status::from_failure;
 use dimout_rules::decommission::{Status, What};
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use tokio::sync::watch;
 use tonic::{Request, Response};
 
@@ -18,6 +18,7 @@ use super::batch::Batch;
 use super::item::Item;
 use super::{checklists, offer, review, statement};
 use crate::access::{Caller, Role};
+use crate::hosts::Lane;
 use crate::inventory::{Found, Sort, find};
 use crate::store::{Db, Id, Pick, insert_many, row, sql};
 use crate::trail::Decision;
@@ -52,7 +53,10 @@ pub(crate) fn service(app: &App) -> ChecksServer<Service> {
 impl Checks for Service {
     async fn wait(&self, request: Request<WaitRequest>) -> Result<Response<Probes>, tonic::Status> {
         let certificate = grpc::certificate(&request);
-        let host = grpc::caller(&self.app, certificate.as_deref()).await?.agent().map_err(from_failure)?;
+        // Boxed, or each of thousands that wait would hold room for it.
+        let ask = || Box::pin(grpc::caller(&self.app, certificate.as_deref()));
+        let mut caller = ask().await?;
+        let host = caller.agent().map_err(from_failure)?;
         if let Some(version) = request.into_inner().version {
             let mut versions = self.versions.clone();
             let is_newer = async {
@@ -61,9 +65,9 @@ impl Checks for Service {
             if tokio::time::timeout(LONGEST_WAIT, is_newer).await.is_err() {
                 return Ok(Response::new(Probes { version, probes: Vec::new() }));
             }
+            caller = ask().await?;
         }
-        let caller = grpc::caller(&self.app, certificate.as_deref()).await?;
-        probes(&self.app, &caller).await.map(Response::new).map_err(from_failure)
+        Box::pin(probes(&self.app, &caller)).await.map(Response::new).map_err(from_failure)
     }
 
     async fn report(&self, request: Request<Answers>) -> Result<Response<Taken>, tonic::Status> {
@@ -89,6 +93,10 @@ async fn list(db: &mut Db, host: Id) -> Result<Probes> {
 
 pub async fn report(app: &App, caller: &Caller, answers: Answers) -> Result<Taken> {
     let host = caller.agent()?;
+    let _turn = app.turns.take(host, Lane::Calls).await;
+    if changes_nothing(&mut *app.store.read().await?, host, &answers).await? {
+        return Ok(Taken {});
+    }
     let mut db = app.store.write().await?;
     let has_news = take(app, &mut db, host, answers, None).await?.is_some_and(|items| !items.is_empty());
     db.commit().await?;
@@ -96,6 +104,18 @@ pub async fn report(app: &App, caller: &Caller, answers: Answers) -> Result<Take
         app.wake();
     }
     Ok(Taken {})
+}
+
+/// Every agent sends its census when it connects, and all of them connect at once after a restart.
+async fn changes_nothing(db: &mut Db, host: Id, report: &Answers) -> Result<bool> {
+    if !sql!("SELECT host_id FROM checkers WHERE host_id = $1", host).column::<Id>(db).await?.is_empty() {
+        return Ok(false);
+    }
+    let Some(census) = &report.census else { return Ok(true) };
+    let known = sql!("SELECT account, fingerprint FROM census WHERE host_id = $1", host);
+    let known: Vec<(String, String)> = known.all(db).await?;
+    let found: HashSet<_> = census.found.iter().map(|found| (&found.name, &found.mark)).collect();
+    Ok(known.len() == found.len() && known.iter().all(|(name, mark)| found.contains(&(name, mark))))
 }
 
 /// None if they answer a list that has changed since.

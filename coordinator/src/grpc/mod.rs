@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use dimout_model::{Failure, Result};
 use dimout_proto::{dial::SERVER_NAME, status::from_failure, token::fingerprint};
+use futures_util::StreamExt;
 use tokio::net::TcpListener;
 use tonic::transport::{Certificate, Identity, Server, ServerTlsConfig, server::TcpIncoming};
 use tonic::{Request, Status};
@@ -24,6 +25,7 @@ pub fn serve(app: App, listener: TcpListener) -> Result<impl Future<Output = Fai
         .map_err(Failure::internal)?
         // An agent has a few streams. These bound what one connection can make the coordinator hold.
         .max_concurrent_streams(32)
+        .initial_stream_window_size(64 << 10)
         .http2_keepalive_interval(Some(Duration::from_secs(60)))
         .add_service(crate::access::service(&app))
         .add_service(crate::decommission::service(&app))
@@ -46,7 +48,15 @@ pub fn serve(app: App, listener: TcpListener) -> Result<impl Future<Output = Fai
         .add_service(crate::settings::service(&app))
         .add_service(crate::trail::service(&app));
     Ok(async move {
-        let ended = router.serve_with_incoming(TcpIncoming::from(listener).with_nodelay(Some(true))).await;
+        let incoming = TcpIncoming::from(listener).with_nodelay(Some(true)).then(|accepted| async {
+            // With no file left to open, tonic would try again at once, for ever.
+            if let Err(error) = &accepted {
+                tracing::warn!("a connection was not accepted: {error}; each agent needs one of `ulimit -n`");
+                tokio::time::sleep(Duration::from_secs(1)).await;
+            }
+            accepted
+        });
+        let ended = router.serve_with_incoming(incoming).await;
         Failure::internal(format!("the gRPC server stopped: {ended:?}"))
     })
 }

@@ -14,6 +14,7 @@ use tokio::sync::watch;
 use tonic::{Request, Response, Status, Streaming};
 
 use super::{decode, is_over};
+use crate::hosts::Lane;
 use crate::steps::exchange;
 use crate::store::{Id, sql};
 use crate::{App, grpc};
@@ -56,6 +57,7 @@ struct Talk {
     changes: watch::Receiver<()>,
     /// The latest that has been sent.
     wanted: Wanted,
+    has_answered: bool,
 }
 
 #[tonic::async_trait]
@@ -69,6 +71,7 @@ impl Changes for Service {
         let talk = Talk {
             changes: app.changes(),
             wanted: Wanted::default(),
+            has_answered: false,
             app,
             certificate,
             host,
@@ -86,7 +89,7 @@ impl Changes for Service {
 impl Talk {
     async fn next(&mut self) -> Result<Option<Wanted>, Status> {
         let (host, told) = (self.host, &self.told);
-        let standing = loop {
+        let mut standing = loop {
             let changed = self.outline.wait_for(|outline| outline.get(&host) != told.as_ref()).map(|it| it.is_ok());
             tokio::select! {
                 standing = self.incoming.message() => match standing? {
@@ -96,7 +99,7 @@ impl Talk {
                 true = changed => break None,
                 // Steps are timed, so a host with a session does not wait for the outline.
                 Ok(()) = self.changes.changed(), if self.wanted.orders.iter().any(is_session) => {
-                    let now = wanted(&self.app, host, &self.standing).await.map_err(from_failure)?;
+                    let now = Box::pin(wanted(&self.app, host, &self.standing)).await.map_err(from_failure)?;
                     let [before, after] = [&self.wanted, &now].map(|it| it.orders.iter().map(|order| &order.steps));
                     if before.ne(after) {
                         break None;
@@ -104,20 +107,38 @@ impl Talk {
                 }
             }
         };
-        grpc::caller(&self.app, self.certificate.as_deref()).await?;
+        // Each replaces the one before. Answering them all, a busy coordinator would fall ever further behind.
+        while let Some(later) = self.incoming.message().now_or_never().transpose()?.flatten() {
+            standing = Some(later);
+        }
         self.told = self.outline.borrow().get(&host).cloned();
-        if let Some(mut standing) = standing {
-            // Each replaces the one before. Answering them all, a busy coordinator would fall ever further behind.
-            while let Some(later) = self.incoming.message().now_or_never().transpose()?.flatten() {
-                standing = later;
-            }
+        if let Some(idle) = standing.take_if(|standing| self.stays_idle(standing)) {
+            self.standing = idle;
+            return Ok(Some(Wanted { echo: self.standing.stamp, ..Wanted::default() }));
+        }
+        // Boxed, or each of thousands of idle streams would hold room for it.
+        Box::pin(self.answer(standing)).await.map(Some)
+    }
+
+    /// Most hosts hold nothing and are asked for nothing. The store has said so once, and need not be asked again.
+    fn stays_idle(&self, latest: &Standing) -> bool {
+        let holds_nothing = |standing: &Standing| standing.holds.is_empty() && standing.answers.is_empty();
+        let was_idle = self.has_answered && self.wanted.orders.is_empty() && self.wanted.questions.is_empty();
+        was_idle && self.told.is_none() && holds_nothing(latest) && holds_nothing(&self.standing)
+    }
+
+    async fn answer(&mut self, standing: Option<Standing>) -> Result<Wanted, Status> {
+        let host = self.host;
+        grpc::caller(&self.app, self.certificate.as_deref()).await?;
+        if let Some(standing) = standing {
             if (&standing.holds, &standing.answers) != (&self.standing.holds, &self.standing.answers) {
                 store(&self.app, host, &standing, &self.standing).await.map_err(from_failure)?;
             }
             self.standing = standing;
         }
         self.wanted = wanted(&self.app, host, &self.standing).await.map_err(from_failure)?;
-        Ok(Some(self.wanted.clone()))
+        self.has_answered = true;
+        Ok(self.wanted.clone())
     }
 }
 
@@ -126,6 +147,7 @@ fn is_session(order: &Order) -> bool {
 }
 
 async fn store(app: &App, host: Id, standing: &Standing, before: &Standing) -> Result<()> {
+    let _turn = app.turns.take(host, Lane::Calls).await;
     let mut db = app.store.write().await?;
     let (clock_error,): (Millis,) = sql!("SELECT clock_error FROM hosts WHERE id = $1", host).one(&mut db).await?;
     for hold in &standing.holds {

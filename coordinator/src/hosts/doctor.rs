@@ -4,24 +4,36 @@ use dimout_model::{Result, duration};
 use dimout_proto::hosts::*;
 use foldhash::HashMap;
 
+use super::fleet::{self, Fitting};
 use crate::access::{Caller, Role};
 use crate::inventory::{self, Sort};
-use crate::store::{Id, Pick, sql};
-use crate::{App, known};
+use crate::store::{Db, Id, Pick, sql};
+use crate::{App, known, paging};
 
 pub async fn doctor(app: &App, caller: &Caller, request: DoctorRequest) -> Result<Diagnosis> {
     caller.operator(Role::Viewer)?;
-    let mut db = app.store.read().await?;
-    let pick = match request.host.as_str() {
-        "" => Pick::All,
-        name => Pick::one(inventory::find(&mut db, name, &[Sort::Host]).await?.id),
+    let (db, now) = (&mut *app.store.read().await?, app.clock.now());
+    let condition = match request.host.as_str() {
+        "" => Pick::All.on("id"),
+        name => Pick::one(inventory::find(db, name, &[Sort::Host]).await?.id).on("id"),
     };
+    let with_gaps = fleet::with_gaps(now)?;
+    let any_gap = format!("SELECT id FROM hosts WHERE name <> '' AND {condition} AND ({with_gaps}) LIMIT 1");
+    let has_gaps = !sql!(any_gap).column::<Id>(db).await?.is_empty();
+    let order = format!("{} DESC", fleet::flag(&with_gaps));
+    let (hosts, total) = Fitting { condition, text: "", order }.page(db, request.page, now).await?;
+    let extent = paging::extent(total, request.page);
+    Ok(Diagnosis { healthy: !has_gaps && total > 0, hosts: diagnose(db, hosts).await?, extent })
+}
+
+pub(super) async fn diagnose(db: &mut Db, hosts: Vec<Host>) -> Result<Vec<HostDiagnosis>> {
+    let pick = hosts.iter().map(|host| host.id.parse()).collect::<Result<Pick>>()?;
     let mut sights = HashMap::<String, Vec<Sight>>::default();
     let query = format!(
         "SELECT host_id, sensor, subject, sees, misses, fix FROM sights WHERE {} ORDER BY sensor, subject",
         pick.on("host_id")
     );
-    for (host, sensor, subject, sees, misses, fix) in sql!(query).all::<(Id, _, _, _, _, _)>(&mut db).await? {
+    for (host, sensor, subject, sees, misses, fix) in sql!(query).all::<(Id, _, _, _, _, _)>(db).await? {
         let sight =
             Sight { sensor, subject: known(subject), sees: known(sees), misses: known(misses), fix: known(fix) };
         sights.entry(host.to_string()).or_default().push(sight);
@@ -31,9 +43,7 @@ pub async fn doctor(app: &App, caller: &Caller, request: DoctorRequest) -> Resul
         let sights = of_the_agent(&host).into_iter().chain(sights.remove(&host.id).unwrap_or_default()).collect();
         HostDiagnosis { host: Some(host), sights }
     };
-    let hosts: Vec<_> = super::load(&mut db, &pick, app.clock.now()).await?.into_iter().map(diagnose).collect();
-    let blind = hosts.iter().flat_map(|host| &host.sights).any(|sight| sight.misses.is_some());
-    Ok(Diagnosis { healthy: !blind && !hosts.is_empty(), hosts })
+    Ok(hosts.into_iter().map(diagnose).collect())
 }
 
 /// What no sensor can say of itself.

@@ -9,8 +9,8 @@ use dimout_proto::PROTOCOLS;
 use dimout_proto::agent::{Greeting, Welcome};
 use dimout_proto::token::fingerprint;
 
-use super::SILENT_FOR;
 use super::certificates::{self, LIFE, machine_time, revoked};
+use super::{Lane, SILENT_FOR};
 use crate::access::Authority;
 use crate::store::{Db, Id, sql};
 use crate::{App, ingest};
@@ -45,6 +45,7 @@ pub async fn greet(app: &App, certificate: Option<&[u8]>, greeting: Greeting) ->
         return welcome(&mut *app.store.read().await?, app, &shown, &greeting).await;
     }
 
+    let _turn = app.turns.take(Id::host(&name), Lane::Calls).await;
     let (mut db, now) = (app.store.write().await?, app.clock.now());
     let shown = match Shown::load(&mut db, &fingerprint(certificate)).await? {
         Some(shown) => shown,

@@ -57,6 +57,8 @@ pub async fn join(app: &App, _: &Caller, request: JoinRequest) -> Result<JoinRep
         return Err(Failure::refused(format!("a host called {name} has already joined"))
             .hint(format!("give another --name, or first run `dimout hosts revoke {name}`")));
     }
+    // One that was revoked has its addresses count again, for every name, when it says them anew.
+    sql!("DELETE FROM host_addresses WHERE host_id = $1", host).run(&mut db).await?;
     super::certificates::record(&mut db, &issued.fingerprint, host, now, false).await?;
     Decision::new(&invited_by, "admit host").on(host, name).record(app, &mut db).await?;
     db.commit().await?;

@@ -3,24 +3,27 @@
 mod certificates;
 mod directory;
 mod doctor;
+mod fleet;
 mod greeting;
 mod joining;
 pub(crate) mod pages;
+mod turns;
 
 pub use certificates::{in_force, machine_time, readmit, revoked};
 pub use directory::{Directory, host_and_port, is_local, plain_address, server_of};
 pub use doctor::doctor;
+pub use fleet::{count, first_with_gaps, list, rank};
 pub use greeting::greet;
 pub use joining::{invite, join, revoke, revoke_agent};
+pub(crate) use turns::{Lane, Turn, Turns};
 
 use dimout_model::clock::MINUTE;
 use dimout_model::{Millis, Result};
 use dimout_proto::hosts::*;
 use foldhash::HashMap;
 
-use crate::access::{Caller, Role};
+use crate::known;
 use crate::store::{Db, Id, Pick, sql};
-use crate::{App, known};
 
 crate::grpc::service!(hosts_server::Hosts, hosts_server::HostsServer {
     invite(InviteRequest) -> Invitation = invite,
@@ -34,11 +37,6 @@ pub(crate) const SETTINGS: &[crate::settings::Setting] = &[certificates::LIFE];
 
 /// A host that has been silent for longer is away.
 const SILENT_FOR: Millis = 3 * MINUTE;
-
-pub async fn list(app: &App, caller: &Caller, _: ListRequest) -> Result<HostList> {
-    caller.operator(Role::Viewer)?;
-    Ok(HostList { hosts: load(&mut *app.store.read().await?, &Pick::All, app.clock.now()).await? })
-}
 
 /// The host of this name, which is added, with no agent, if it is new. An empty name is the host
 /// of findings that do not say where they are from.
@@ -67,27 +65,26 @@ pub async fn load(db: &mut Db, hosts: &Pick, now: Millis) -> Result<Vec<Host>> {
         hosts.on("host_id")
     );
     let mut copies: HashMap<Id, String> = sql!(copies, now - SILENT_FOR).all(db).await?.into_iter().collect();
-    type Row = (Id, String, String, String, Option<i64>, Option<i64>, Option<i64>, i64, i64, Option<Millis>);
+    let holds = |word: &str| fleet::condition(word, now);
+    let states = fleet::STATES.iter().map(|state| Ok(format!("WHEN {} THEN '{state}' ", holds(state)?)));
+    let concerns = fleet::CONCERNS.iter().map(|concern| Ok(fleet::flag(&holds(concern)?)));
     let query = format!(
-        "SELECT id, name, zone, agent_version, joined, revoked, last_seen, clock_error, backlog,
-         (SELECT MAX(expires) FROM certificates c WHERE c.host_id = hosts.id AND c.superseded IS NULL AND c.revoked IS NULL)
-         FROM hosts
-         WHERE name <> '' AND {} ORDER BY name",
+        "SELECT id, name, zone, agent_version, last_seen, clock_error, backlog, {}, CAST(CASE {} END AS TEXT), {}
+         FROM hosts WHERE name <> '' AND {} ORDER BY name",
+        fleet::EXPIRES,
+        states.collect::<Result<String>>()?,
+        concerns.collect::<Result<Vec<_>>>()?.join(", "),
         hosts.on("id")
     );
+    type Row = (Id, String, String, String, Option<Millis>, i64, i64, Option<Millis>, String, i64, i64, i64);
     let rows = sql!(query).all::<Row>(db).await?.into_iter();
-    let hosts =
-        rows.map(|(id, name, zone, agent_version, joined, revoked, last_seen, clock_error, backlog, expires)| {
-            let state = match (joined, revoked) {
-                (None, _) => "no-agent",
-                (_, Some(_)) => "revoked",
-                _ if last_seen.is_some_and(|seen| now - seen <= SILENT_FOR) => "reporting",
-                _ => "away",
-            };
+    let hosts = rows.map(
+        |(id, name, zone, agent_version, last_seen, clock_error, backlog, expires, state, behind, blind, old)| {
+            let concerns = fleet::CONCERNS.iter().zip([behind, blind, old]).filter(|(_, holds)| *holds == 1);
             Host {
                 id: id.to_string(),
                 name,
-                state: state.into(),
+                state,
                 last_seen: last_seen.map(Into::into),
                 zone: known(zone),
                 agent_version: known(agent_version),
@@ -97,7 +94,9 @@ pub async fn load(db: &mut Db, hosts: &Pick, now: Millis) -> Result<Vec<Host>> {
                 certificate_expired: certificates::not_expired(expires).is_err(),
                 copy: copies.remove(&id),
                 backlog_bytes: backlog.unsigned_abs(),
+                concerns: concerns.map(|(concern, _)| concern.to_string()).collect(),
             }
-        });
+        },
+    );
     Ok(hosts.collect())
 }

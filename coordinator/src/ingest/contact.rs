@@ -34,8 +34,9 @@ impl Contact {
     /// Gives the error of the host's clock. It is in whole minutes, so that it stays the same from one
     /// batch to the next. Once a host is known, a change must last: batches that were held up on their
     /// way look late too, but come all at once.
-    pub fn note(&mut self, received: Millis, latest: Option<&Batch>) -> Millis {
-        let (sent_at, backlog) = latest.map_or((0, 0), |batch| (batch.sent_at, batch.backlog));
+    pub fn note(&mut self, received: Millis, batches: &[Batch]) -> Millis {
+        let (sent_at, backlog) = batches.last().map_or((0, 0), |batch| (batch.sent_at, batch.backlog));
+        let backlog = backlog.saturating_sub(batches.iter().map(|batch| batch.findings.len() as u64).sum());
         let behind = if sent_at == 0 { 0 } else { received.saturating_sub(sent_at).clamp(-(1 << 47), 1 << 47) };
         let seen = if behind.abs() < LEAST_CLOCK_ERROR { 0 } else { (behind + MINUTE / 2).div_euclid(MINUTE) * MINUTE };
         let agree = |other: Millis| (seen - other).abs() <= MINUTE;

@@ -1,12 +1,12 @@
 //! What a host says of itself, and of the files that it has read or failed to read.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use dimout_model::Result;
 use dimout_model::findings::{Findings, HostFacts};
 
 use super::Origin;
-use crate::hosts::plain_address;
+use crate::hosts::{self, plain_address};
 use crate::inventory;
 use crate::store::{Db, delete_among, insert_many, row, sql, storable};
 
@@ -14,20 +14,28 @@ use crate::store::{Db, delete_among, insert_many, row, sql, storable};
 pub async fn store_facts(db: &mut Db, origin: &Origin, facts: &HostFacts) -> Result<()> {
     sql!(
         "UPDATE hosts SET zone = COALESCE(NULLIF($2, ''), zone), flavour = COALESCE(NULLIF($3, ''), flavour),
-         agent_version = COALESCE(NULLIF($4, ''), agent_version), root = COALESCE(NULLIF($5, ''), root) WHERE id = $1",
+         agent_version = COALESCE(NULLIF($4, ''), agent_version), root = COALESCE(NULLIF($5, ''), root),
+         agent_rank = CASE WHEN $4 = '' THEN agent_rank ELSE $6 END WHERE id = $1",
         origin.host,
         &facts.zone,
         &facts.flavour,
         &facts.agent_version,
-        &facts.root
+        &facts.root,
+        hosts::rank(&facts.agent_version)
     )
     .run(db)
     .await?;
+    let addresses = facts.addresses.iter().chain([&facts.name]).filter(|address| !address.is_empty());
+    let addresses: BTreeSet<_> = addresses.map(|address| storable(&plain_address(address))).collect();
     if !facts.addresses.is_empty() {
+        // Every agent says them at each start, and a change has the names of the whole estate looked at again.
+        let known = sql!("SELECT address FROM host_addresses WHERE host_id = $1", origin.host).column(db).await?;
+        if addresses == known.into_iter().collect::<BTreeSet<String>>() {
+            return Ok(());
+        }
         sql!("DELETE FROM host_addresses WHERE host_id = $1", origin.host).run(db).await?;
     }
-    let addresses = facts.addresses.iter().chain([&facts.name]).filter(|address| !address.is_empty());
-    let rows = addresses.map(|address| row![origin.host, plain_address(address)]).collect();
+    let rows = addresses.into_iter().map(|address| row![origin.host, address]).collect();
     if insert_many(db, "host_addresses", "ON CONFLICT DO NOTHING", rows).await? > 0 {
         inventory::remap_names_of_other_hosts(db).await?;
     }

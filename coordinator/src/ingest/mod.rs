@@ -14,6 +14,7 @@ mod inbox;
 mod intake;
 mod names;
 mod runs;
+mod shape;
 mod stretches;
 
 pub(crate) use batches::{Streams, service};
@@ -31,7 +32,7 @@ use dimout_model::{Millis, Result};
 use crate::store::{Db, Id};
 
 pub(crate) fn start_tasks(app: &crate::App) {
-    app.keep_running("emptying the inbox", Duration::from_secs(1), |app| async move { empty_inbox(&app).await });
+    app.keep_running("emptying the inbox", Duration::from_secs(1), inbox::empty_and_rest);
     app.keep_watching("ending revoked streams", Duration::from_secs(1), batches::cut_revoked);
 }
 
@@ -63,9 +64,12 @@ pub async fn store(db: &mut Db, origin: &Origin, mut findings: Findings) -> Resu
     catalogs::store(db, origin, &mut names, &mut findings).await?;
     definitions::store(db, origin, &mut names, &findings.definitions).await?;
     calendars::store(db, origin.host, &findings).await?;
-    accesses::store(db, origin, &mut names, &findings).await?;
+    let (mut uses, mut watched) = (accesses::Rows::default(), stretches::Rows::default());
+    uses.add(origin, &mut names, &findings);
+    uses.save(db).await?;
     runs::store(db, origin, &mut names, &findings).await?;
-    stretches::store(db, origin, &names, &findings).await?;
+    watched.add(origin, names.windows, &findings);
+    watched.save(db).await?;
     names.store_mentions(db, &findings.mentions).await?;
     names.store_presence(db, &findings.presence).await?;
     names.save(db).await?;

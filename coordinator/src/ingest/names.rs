@@ -9,7 +9,7 @@ use crate::inventory::{self, Name};
 use crate::store::{Db, Id, Pick, insert_many, row, sql};
 
 pub struct Names {
-    host: Id,
+    pub host: Id,
     received: Millis,
     /// Paths differ only where Windows would tell them apart.
     pub windows: bool,
@@ -19,9 +19,13 @@ pub struct Names {
 }
 
 impl Names {
-    pub async fn of_host(db: &mut Db, &Origin { host, received, .. }: &Origin) -> Result<Self> {
-        let (flavour,): (String,) = sql!("SELECT flavour FROM hosts WHERE id = $1", host).one(db).await?;
-        Ok(Self { host, received, windows: flavour == "windows", ids: Default::default(), unsaved: HashMap::default() })
+    pub fn new(&Origin { host, received, .. }: &Origin, windows: bool) -> Self {
+        Self { host, received, windows, ids: Default::default(), unsaved: HashMap::default() }
+    }
+
+    pub async fn of_host(db: &mut Db, origin: &Origin) -> Result<Self> {
+        let (flavour,): (String,) = sql!("SELECT flavour FROM hosts WHERE id = $1", origin.host).one(db).await?;
+        Ok(Self::new(origin, flavour == "windows"))
     }
 
     /// A name that a sensor saw, or a catalog lists.
@@ -47,14 +51,21 @@ impl Names {
     }
 
     pub async fn save(&mut self, db: &mut Db) -> Result<()> {
-        if self.unsaved.is_empty() {
+        Self::save_all(db, std::slice::from_mut(self)).await
+    }
+
+    /// The new ones count as received with the latest of them.
+    pub async fn save_all(db: &mut Db, all: &mut [Self]) -> Result<()> {
+        let mut unsaved: HashMap<Id, Name> = all.iter_mut().flat_map(|names| names.unsaved.drain()).collect();
+        if unsaved.is_empty() {
             return Ok(());
         }
-        let query = format!("SELECT id FROM names WHERE {}", self.unsaved.keys().copied().collect::<Pick>().on("id"));
+        let query = format!("SELECT id FROM names WHERE {}", unsaved.keys().copied().collect::<Pick>().on("id"));
         for known in sql!(query).column::<Id>(db).await? {
-            self.unsaved.remove(&known);
+            unsaved.remove(&known);
         }
-        inventory::add_names(db, self.unsaved.drain().map(|(_, name)| name).collect(), self.received).await
+        let received = all.iter().map(|names| names.received).max().unwrap_or_default();
+        inventory::add_names(db, unsaved.into_values().collect(), received).await
     }
 
     pub async fn store_presence(&mut self, db: &mut Db, presence: &[Presence]) -> Result<()> {

@@ -6,7 +6,7 @@ use prometheus_client::registry::Registry;
 
 use crate::access::{Caller, Role};
 use crate::plan::lifecycle::Stage;
-use crate::store::{Db, Pick, sql};
+use crate::store::{Db, sql};
 use crate::{App, brownout, decommission, hosts, rehearsal};
 
 struct Metrics(Registry);
@@ -28,6 +28,10 @@ impl Metrics {
     }
 }
 
+fn labelled(counts: &[(&str, u64)]) -> Vec<(String, i64)> {
+    counts.iter().map(|(label, count)| (label.to_string(), *count as i64)).collect()
+}
+
 async fn number(db: &mut Db, query: &'static str) -> Result<i64> {
     Ok(sql!(query).one::<(i64,)>(db).await?.0)
 }
@@ -38,8 +42,29 @@ pub async fn text(app: &App, caller: &Caller) -> Result<String> {
     let mut metrics = Metrics(Registry::with_prefix("dimout"));
     metrics.by("build_info", "The coordinator's release", "version", &[], vec![(env!("CARGO_PKG_VERSION").into(), 1)]);
 
-    let hosts = hosts::load(db, &Pick::All, now).await?.into_iter().map(|host| (host.state, 1)).collect();
-    metrics.by("hosts", "Hosts, by their agents' state", "state", &["reporting", "away", "revoked", "no-agent"], hosts);
+    let fleet = hosts::count(db, now).await?;
+    let states = [
+        ("reporting", fleet.reporting),
+        ("away", fleet.away),
+        ("revoked", fleet.revoked),
+        ("no-agent", fleet.no_agent),
+    ];
+    metrics.by("hosts", "Hosts, by their agents' state", "state", &[], labelled(&states));
+    let concerns = [("behind", fleet.behind), ("blind", fleet.blind), ("old", fleet.old)];
+    metrics.by(
+        "host_concerns",
+        "Hosts that are behind, blind or on an old release",
+        "concern",
+        &[],
+        labelled(&concerns),
+    );
+    metrics.one(
+        "inbox_batches",
+        "Batches that are acknowledged and not yet in the totals",
+        fleet.batches_to_add as i64,
+    );
+    let waited = fleet.to_add_since.map_or(0, |since| (now - since.millis).max(0) / 1000);
+    metrics.one("inbox_age_seconds", "How long the oldest of them has waited", waited);
     let stages: Vec<_> = Stage::ALL.iter().map(|stage| stage.word()).collect();
     metrics.by("jobs", "Jobs, by stage, without the operating system's own", "stage", &stages, jobs(db).await?);
     let overridden = number(db, "SELECT COUNT(*) FROM cutovers WHERE undone = 0 AND overridden <> ''").await?;
@@ -59,8 +84,7 @@ pub async fn text(app: &App, caller: &Caller) -> Result<String> {
         ("shared", all.shared),
         ("kept", all.kept),
     ];
-    let items = items.into_iter().map(|(state, count)| (state.to_owned(), count as i64)).collect();
-    metrics.by("decommission_items", "Things to remove", "state", &[], items);
+    metrics.by("decommission_items", "Things to remove", "state", &[], labelled(&items));
     metrics.one("decommission_overdue", "Things that are still to remove after their date", all.overdue as i64);
     let notices = sql!("SELECT state, COUNT(*) FROM notices GROUP BY state").all(db).await?;
     metrics.by("notices", "Mails and webhook calls", "state", &["waiting", "delivered", "failed"], notices);

@@ -24,9 +24,9 @@ pub async fn page(visit: Visit) -> Page {
     let (app, caller, now) = (&visit.app, &visit.caller, visit.app.clock.now());
     let limit = if app.is_large().await? { 1 } else { FEW };
     let listing = inventory::list(app, caller, ListRequest { limit, ..ListRequest::default() }).await?;
-    let hosts = hosts::list(app, caller, Default::default()).await?.hosts;
+    let fleet = hosts::count(&mut *app.store.read().await?, now).await?;
     let totals = listing.totals.unwrap_or_default();
-    if hosts.is_empty() && totals.jobs + totals.datasets + totals.problems == 0 {
+    if fleet.hosts + totals.jobs + totals.datasets + totals.problems == 0 {
         return visit.live_page("Overview", first_steps(), true);
     }
     let figures = plan::headline(app, caller, HeadlineRequest { page: Some(Part::default()) }).await?;
@@ -34,10 +34,9 @@ pub async fn page(visit: Visit) -> Page {
     let ahead = calendar::entries(app, caller, Span { from: now, to: now + 30 * DAY }).await?;
     let decisions =
         trail::history(app, caller, HistoryRequest { limit: LINES as u32, ..Default::default() }).await?.records;
-    let reporting = hosts.iter().filter(|host| host.state == "reporting").count();
     let body = html! {
         div.figures {
-            (parts::figure(format!("{reporting} of {}", hosts.len()), "hosts reporting", "/hosts"))
+            (parts::figure(format!("{} of {}", parts::count(fleet.reporting), parts::count(fleet.hosts)), "hosts reporting", "/hosts"))
             (parts::figure(parts::count(totals.jobs), "jobs", "/jobs"))
             (parts::figure(parts::count(totals.datasets), "datasets", "/datasets"))
             (parts::figure(parts::count(figures.undocumented), "undocumented", "/jobs?sort=-undocumented"))

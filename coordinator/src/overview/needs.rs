@@ -139,10 +139,8 @@ async fn of_discovery(app: &App, caller: &Caller) -> Result<Vec<Need>> {
     let consumers = consumers.map(|one| (one.to_string(), format!("/consumers/{}", one.id)));
     let alerts = discovery::alerts(app, caller, AlertsRequest { page: PAGE }).await?;
     let jobs = alerts.alerts.iter().map(|alert| (alert.job.clone(), format!("/jobs/{}", alert.job_id)));
-    let diagnosis = hosts::doctor(app, caller, Default::default()).await?;
-    let blind = diagnosis.hosts.iter().filter(|one| one.sights.iter().any(|sight| sight.misses.is_some()));
-    let blind = blind.filter_map(|one| one.host.as_ref());
-    let blind = blind.map(|host| (host.name.clone(), format!("/hosts/{}", host.id)));
+    let (blind, count) = hosts::first_with_gaps(&mut *app.store.read().await?, PAGE, app.clock.now()).await?;
+    let blind = blind.into_iter().map(|host| (host.name, format!("/hosts/{}", host.id)));
     let total = |extent: Option<dimout_proto::values::Extent>| extent.unwrap_or_default().total;
     Ok(vec![
         Need {
@@ -150,6 +148,6 @@ async fn of_discovery(app: &App, caller: &Caller) -> Result<Vec<Need>> {
             ..Need::of("New consumers this week", "/consumers?show=new", consumers)
         },
         Need { count: total(alerts.extent), ..Need::of("Alerts about runs", "/alerts", jobs) },
-        Need::of("Hosts with blind spots", "/hosts#blind", blind),
+        Need { count: count as u64, ..Need::of("Hosts with blind spots", "/hosts", blind) },
     ])
 }

@@ -23,6 +23,7 @@ const MIGRATIONS: &[(i64, &str)] = &[
     (60, include_str!("../../migrations/060_replies.sql")),
     (61, include_str!("../../migrations/061_people.sql")),
     (70, include_str!("../../migrations/070_fleet.sql")),
+    (80, include_str!("../../migrations/080_many_hosts.sql")),
 ];
 
 /// Whether a store that is only to be read is laid out as this release would lay it out.

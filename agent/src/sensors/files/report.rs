@@ -28,6 +28,7 @@ pub struct Reporter<'a> {
     /// Launches that are no known job, and when they were first met.
     strangers: Vec<(Arc<Launch>, Instant)>,
     reported: Instant,
+    sent: Instant,
     /// Who wrote what, outside any job: in this report and in the one before.
     writers: [HashSet<(Actor, PathBuf)>; 2],
     findings: Findings,
@@ -52,7 +53,8 @@ impl<'a> Reporter<'a> {
     pub fn new(files: &'a Files, sensor: &'static str) -> Self {
         let (watched, runs, strangers, writers, findings) = Default::default();
         let accounts = Accounts::new(&files.context.config.root);
-        Self { files, sensor, watched, accounts, runs, strangers, reported: Instant::now(), writers, findings }
+        let (reported, sent) = (Instant::now(), Instant::now());
+        Self { files, sensor, watched, accounts, runs, strangers, reported, sent, writers, findings }
     }
 
     pub fn report_unless_a_job_is_new(&mut self) -> Result<()> {
@@ -121,12 +123,19 @@ impl<'a> Reporter<'a> {
                 self.runs.insert(launch, run);
             }
         }
-        self.send()?;
+        // Coverage, which is among what waits behind, must never leave before the reads in it.
+        if is_last || !seen.behind.is_empty() || self.sent.elapsed() >= *self.files.context.gather.borrow() {
+            self.send()?;
+        }
         seen.behind.into_iter().try_for_each(|findings| self.files.context.offer(findings))
     }
 
     fn send(&mut self) -> Result<()> {
-        if self.findings.is_empty() { Ok(()) } else { self.files.context.offer(std::mem::take(&mut self.findings)) }
+        if self.findings.is_empty() {
+            return Ok(());
+        }
+        self.sent = Instant::now();
+        self.files.context.offer(std::mem::take(&mut self.findings))
     }
 
     fn take_in(&mut self, Sighting { act, path, actor }: Sighting, tally: Tally) {
