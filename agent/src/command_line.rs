@@ -17,6 +17,12 @@ pub fn command() -> clap::Command {
     <Arguments as clap::CommandFactory>::command()
 }
 
+const SETTINGS: &str = if cfg!(windows) {
+    r"[default: %ProgramData%\dimout-agent\agent.toml, if it is there]"
+} else {
+    "[default: /etc/dimout/agent.toml, if it is there]"
+};
+
 /// Watches this host for dimout, and reports to the coordinator.
 #[derive(Parser)]
 #[command(name = "dimout-agent", version)]
@@ -43,8 +49,7 @@ enum Command {
     },
     /// Watch this host and report, until stopped
     Run {
-        /// [default: /etc/dimout/agent.toml, if it is there]
-        #[arg(long, value_name = "FILE")]
+        #[arg(long, value_name = "FILE", help = SETTINGS)]
         config: Option<PathBuf>,
         /// Reach the coordinator here, and not where it was at joining
         #[arg(long, value_name = "HOST:PORT")]
@@ -53,6 +58,10 @@ enum Command {
         #[arg(long, hide = true)]
         exit_with_stdin: bool,
     },
+    /// Have Windows run the agent as a service
+    #[cfg(windows)]
+    #[command(subcommand)]
+    Service(crate::service::Command),
     /// Undo every open change, with no coordinator
     Restore,
     /// Carry one hold through, or undo it
@@ -67,11 +76,11 @@ enum Command {
     Check,
     /// Parse the workbook or ETL file on standard input, with no rights
     #[command(hide = true)]
+    #[cfg(unix)]
     ReadDocument { name: String },
     /// Print all that would leave this host, with no coordinator
     Preview {
-        /// [default: /etc/dimout/agent.toml, if it is there]
-        #[arg(long, value_name = "FILE")]
+        #[arg(long, value_name = "FILE", help = SETTINGS)]
         config: Option<PathBuf>,
         /// How long to watch
         #[arg(long = "for", default_value = "3s", value_name = "DURATION")]
@@ -94,7 +103,9 @@ pub fn again() -> Result<std::process::Command> {
 /// For `dimout up`, when it cannot start its agent.
 pub fn replace_lost_guards_within_dimout(state: &Path) {
     INSIDE_DIMOUT.store(true, Ordering::Relaxed);
-    changes::replace_lost_guards(state);
+    if dimout_os::check_not_planted(state).is_ok() {
+        changes::replace_lost_guards(state);
+    }
 }
 
 /// The whole program. The first argument is its name.
@@ -107,7 +118,10 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
 fn perform(Arguments { json, state, command }: Arguments) -> Result<()> {
     program::start_log();
     let state = state.unwrap_or_else(state::default_folder);
+    dimout_os::check_not_planted(&state)?;
     match command {
+        #[cfg(windows)]
+        Command::Service(command) => crate::service::perform(command, &state, json),
         Command::Join { token, name } => join(&state, token, name, json),
         Command::Run { config, address, exit_with_stdin } => {
             changes::replace_lost_guards(&state);
@@ -116,6 +130,7 @@ fn perform(Arguments { json, state, command }: Arguments) -> Result<()> {
         Command::Restore => changes::restore(&state, json),
         Command::Guard { id, begin } => changes::guard(&state, &id, begin),
         Command::Check => crate::steps::check(),
+        #[cfg(unix)]
         Command::ReadDocument { name } => crate::sensors::documents::serve(&name),
         Command::Preview { config, length } => {
             let length = Duration::from_millis(duration::parse(&length)?.unsigned_abs());
@@ -130,7 +145,8 @@ fn join(state: &Path, token: String, name: Option<String>, json: bool) -> Result
     if json {
         println!("{}", serde_json::json!({ "host": joined.host, "address": joined.address }));
     } else {
-        println!("Joined {} as {}. Next: dimout-agent run", joined.address, joined.host);
+        let next = if cfg!(windows) { "service install" } else { "run" };
+        println!("Joined {} as {}. Next: dimout-agent {next}", joined.address, joined.host);
     }
     Ok(())
 }

@@ -63,7 +63,8 @@ async fn make_those_due(
 
 /// Beside this program, or else on the path.
 pub fn installed() -> PathBuf {
-    let beside = std::env::current_exe().map(|own| own.with_file_name("dimout"));
+    let beside =
+        std::env::current_exe().map(|own| own.with_file_name("dimout").with_extension(std::env::consts::EXE_EXTENSION));
     beside.ok().filter(|program| program.is_file()).unwrap_or_else(|| "dimout".into())
 }
 

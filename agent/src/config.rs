@@ -8,8 +8,6 @@ use dimout_model::{Failure, Millis, Result, duration};
 pub use mistakes::nearest;
 use serde::{Deserialize, Deserializer, de::Error};
 
-const USUAL_PLACE: &str = "/etc/dimout/agent.toml";
-
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
@@ -77,7 +75,7 @@ fn patterns<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D
 impl Default for Config {
     fn default() -> Self {
         Self {
-            root: "/".into(),
+            root: dimout_os::WHOLE_HOST.into(),
             watch_machine: true,
             shares: Vec::new(),
             logs: Vec::new(),
@@ -87,12 +85,25 @@ impl Default for Config {
     }
 }
 
+fn root_at(root: &Path) -> Result<PathBuf> {
+    if cfg!(windows) {
+        return Err(Failure::invalid("on Windows the agent watches its own machine, and takes no `root`")
+            .hint("leave the key out; `dimout scan --root` reads another machine's disk"));
+    }
+    root.canonicalize().ok().filter(|root| root.is_dir()).ok_or_else(|| {
+        Failure::invalid(format!("root = \"{}\" is not a folder", root.display()))
+            .hint("name the folder that holds the host's etc, or leave the key out")
+    })
+}
+
 impl Config {
     /// Reads `path`, or else the file in the usual place if there is one.
     pub fn load(path: Option<&Path>) -> Result<Self> {
-        let Some(path) = path.or(Some(Path::new(USUAL_PLACE)).filter(|usual| usual.exists())) else {
+        let usual = crate::os::system::usual_settings();
+        let Some(path) = path.or(Some(&*usual).filter(|usual| usual.exists())) else {
             return Ok(Self::default());
         };
+        dimout_os::check_not_planted(path)?;
         let text = dimout_readers::text::to_string(&fs_err::read(path)?);
         let placed = |at: Option<usize>, failure| mistakes::placed(path, &text, at.unwrap_or(0), failure);
         let config: Self = toml::from_str(&text)
@@ -105,11 +116,9 @@ impl Config {
 
     /// Relative paths start from `folder`, where the file lies.
     fn resolved(mut self, folder: &Path) -> Result<Self> {
-        let root = folder.join(&self.root);
-        self.root = root.canonicalize().ok().filter(|root| root.is_dir()).ok_or_else(|| {
-            Failure::invalid(format!("root = \"{}\" is not a folder", root.display()))
-                .hint("name the folder that holds the host's etc, or leave the key out")
-        })?;
+        if self.root != Path::new(dimout_os::WHOLE_HOST) {
+            self.root = root_at(&folder.join(&self.root))?;
+        }
         self.shares = self.shares.iter().map(|share| self.located(&folder.join(share))).collect();
         self.logs = self.logs.iter().map(|log| self.located(&folder.join(log))).collect();
         for database in &mut self.databases {
@@ -127,12 +136,12 @@ impl Config {
         let literal = path.ancestors().find(is_literal).unwrap_or(path);
         let rest = path.strip_prefix(literal).unwrap_or(path);
         let found = literal.canonicalize().or_else(|_| self.local(literal).canonicalize());
-        found.map_or_else(|_| path.to_owned(), |found| found.join(rest)).components().collect()
+        found.map_or_else(|_| path.to_owned(), |found| dimout_os::plain(found).join(rest)).components().collect()
     }
 
     /// Where this process finds a path that the host names.
     pub fn local(&self, on_host: &Path) -> PathBuf {
-        self.root.join(on_host.strip_prefix("/").unwrap_or(on_host))
+        dimout_os::beneath(&self.root, on_host)
     }
 
     /// How the host, and so a finding, names a path that this process sees.
@@ -206,6 +215,8 @@ mod tests {
             ("[allow]\nshares = []", "move it above the first line in brackets"),
             ("pause = []", "move it under [allow]"),
             ("[database]\nname = 'a'", "write [[database]], with two brackets"),
+            (r#"shares = ["D:\out"]"#, r"put a path with backslashes in single quotes, as in 'D:\out'"),
+            (r#"shares = ["C:\Users"]"#, r"put a path with backslashes in single quotes, as in 'D:\out'"),
             ("colour = 1", "correct that line; docs/agent.md lists every key"),
         ] {
             assert_eq!(load(folder.path(), text).unwrap_err().hint.unwrap(), hint, "{text}");

@@ -15,6 +15,8 @@ mod outbox;
 pub mod program;
 mod run;
 pub mod sensors;
+#[cfg(windows)]
+mod service;
 pub mod state;
 mod steps;
 

@@ -1,7 +1,6 @@
 //! Findings that the coordinator has not yet acknowledged, and what sensors save beside them.
 
 use std::io::Write;
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
@@ -252,8 +251,7 @@ impl Outbox {
     fn note_if_empty(&self) {
         if *self.backlog.borrow() == 0 {
             // In place, which a full disk allows. Failing only makes a later gap longer.
-            let file =
-                std::fs::File::options().write(true).create(true).truncate(false).mode(0o600).open(self.emptied());
+            let file = dimout_os::open_private(&self.emptied(), std::fs::File::options().write(true));
             _ = file.and_then(|mut file| file.write_all(format!("{:020}", self.clock.now()).as_bytes()));
         }
     }
@@ -276,10 +274,7 @@ impl Outbox {
 
 /// sled writes as it opens, and must not be cut short there.
 fn has_free_disk(folder: &Path) -> bool {
-    nix::sys::statvfs::statvfs(folder).is_ok_and(|disk| {
-        let blocks = if nix::unistd::geteuid().is_root() { disk.blocks_free() } else { disk.blocks_available() };
-        blocks as f64 * disk.fragment_size() as f64 >= ROOM_TO_OPEN
-    })
+    dimout_os::free_bytes(folder).is_ok_and(|free| free >= ROOM_TO_OPEN)
 }
 
 fn key(number: u64) -> Vec<u8> {

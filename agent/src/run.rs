@@ -9,12 +9,12 @@ use dimout_model::findings::Findings;
 use dimout_model::{Clock, Failure, Result};
 use serde_json::Value;
 use tokio::runtime::Runtime;
-use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::timeout;
 
 use crate::config::Config;
 use crate::greeting::Greeter;
 use crate::link::Link;
+use crate::os::system::told_to_stop;
 use crate::outbox::{self, Outbox};
 use crate::sensors::{self, Context};
 use crate::state::Identity;
@@ -33,7 +33,7 @@ fn prepare(config: &Config) -> Result<Runtime> {
 
 pub fn report(config: Config, state: &Path, address: Option<String>, exit_with_stdin: bool) -> Result<()> {
     let identity = Identity::load(state)?;
-    let state = fs_err::canonicalize(state)?;
+    let state = dimout_os::plain(fs_err::canonicalize(state)?);
     let lock = crate::state::private_file(&state.join("lock"))?;
     lock.try_lock().map_err(|_| {
         Failure::refused(format!("another agent is running on {}", state.display()))
@@ -91,7 +91,7 @@ pub fn preview(config: Config, length: Duration, json: bool) -> Result<()> {
     let _entered = runtime.enter();
     let scratch = tempfile::tempdir()?;
     let outbox = Arc::new(Outbox::open(scratch.path(), Clock::from_env(), outbox::LIMIT)?);
-    let host = nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into_owned();
+    let host = dimout_os::host_name();
     let context = Context::new(config, host, None, outbox.clone());
     let mut printer = Printer { json, begun: false };
     let outcome = runtime.block_on(async {
@@ -131,16 +131,6 @@ async fn stay_small() {
         crate::os::memory::shed_freed();
         tokio::time::sleep(Duration::from_secs(60)).await;
     }
-}
-
-fn told_to_stop() -> Result<impl Future<Output = ()>> {
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    Ok(async move {
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
-        }
-    })
 }
 
 /// Prints findings as they come: one JSON list of batches, or a line for each finding.

@@ -1,7 +1,6 @@
 //! The agent's own folder, and the identity that it gets by joining.
 
 use std::io::Write;
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use dimout_model::{Failure, Result};
@@ -25,9 +24,7 @@ pub(crate) struct Identity {
 }
 
 pub fn default_folder() -> PathBuf {
-    let own = std::env::var_os("XDG_STATE_HOME").map(PathBuf::from);
-    let own = own.or_else(|| Some(std::env::home_dir()?.join(".local/state")));
-    own.filter(|_| !nix::unistd::geteuid().is_root()).unwrap_or_else(|| "/var/lib".into()).join("dimout-agent")
+    dimout_os::state_folder().join("dimout-agent")
 }
 
 /// Whether the agent that keeps its state in this folder has joined a coordinator.
@@ -37,12 +34,12 @@ pub fn joined(state: &Path) -> bool {
 
 /// Makes a folder, and any above it, that only this user can enter.
 pub fn private_folder(path: &Path) -> Result<()> {
-    std::fs::DirBuilder::new().recursive(true).mode(0o700).create(path).map_err(|error| unwritable(path, &error))
+    dimout_os::private_folder(path).map_err(|error| unwritable(path, &error))
 }
 
 /// Makes or empties a file that only this user can open.
 pub(crate) fn private_file(path: &Path) -> Result<std::fs::File> {
-    let file = std::fs::File::options().write(true).create(true).truncate(true).mode(0o600).open(path);
+    let file = dimout_os::open_private(path, std::fs::File::options().write(true).truncate(true));
     file.map_err(|error| unwritable(path.parent().unwrap_or(path), &error))
 }
 
@@ -55,7 +52,7 @@ pub(crate) async fn join(state: &Path, token: &Token, name: Option<String>) -> R
     // Made first, so that a folder that cannot be written does not use up the token.
     private_folder(state)?;
     tempfile::tempfile_in(state).map_err(|error| unwritable(state, &error))?;
-    let host = name.unwrap_or_else(|| nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into_owned());
+    let host = name.unwrap_or_else(dimout_os::host_name);
     let (key, signing_request) = new_key()?;
     let request = JoinRequest { secret: token.secret.clone(), host: host.clone(), signing_request };
     let channel = dial::connect(&token.address, &token.authority, None).await?;
@@ -75,14 +72,12 @@ pub(crate) fn new_key() -> Result<(String, String)> {
 
 impl Identity {
     pub fn save(&self, state: &Path) -> Result<()> {
-        let mut file = tempfile::NamedTempFile::new_in(state).map_err(|error| unwritable(state, &error))?;
+        let mut file = dimout_os::private_draft(state).map_err(|error| unwritable(state, &error))?;
         file.write_all(&serde_json::to_vec_pretty(self).map_err(Failure::internal)?)?;
         file.as_file().sync_all()?;
         file.persist(state.join(IDENTITY_FILE)).map_err(|error| unwritable(state, &error.error))?;
         // The old key stops counting once the new one is used, so a power cut must not bring it back.
-        #[cfg(unix)]
-        fs_err::File::open(state)?.sync_all()?;
-        Ok(())
+        Ok(dimout_os::sync_folder(state)?)
     }
 
     pub fn load(state: &Path) -> Result<Self> {

@@ -83,7 +83,7 @@ impl Writer {
 }
 
 pub fn this_machine() -> String {
-    nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into_owned()
+    dimout_os::host_name()
 }
 
 pub fn is_bundle(path: &Path) -> bool {

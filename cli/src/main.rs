@@ -5,8 +5,12 @@ mod bundle;
 mod client;
 mod commands;
 mod comparing;
+#[cfg(unix)]
 mod demo;
 mod following;
+#[cfg_attr(unix, path = "os/unix.rs")]
+#[cfg_attr(windows, path = "os/windows.rs")]
+mod os;
 mod output;
 mod own_agent;
 mod reading;

@@ -13,7 +13,8 @@ use crate::commands::serve::machine_name;
 pub fn command(subcommand: &str, state: &Path) -> Result<Command> {
     let mut command = Command::new(std::env::current_exe()?);
     // In a group of its own, so that Ctrl-C reaches it only through this process.
-    command.args(["agent", subcommand, "--state"]).arg(state).stdin(Stdio::piped()).process_group(0);
+    command.args(["agent", subcommand, "--state"]).arg(state).stdin(Stdio::piped());
+    crate::os::set_apart(command.as_std_mut());
     Ok(command)
 }
 
@@ -21,7 +22,8 @@ pub async fn join(running: &Running, state: &Path, root: &Path) -> Result<()> {
     let invitation = hosts::invite(&running.app, &running.admin, Default::default()).await?;
     let token = dimout_proto::token::Token { address: running.local_address.clone(), ..invitation.token.parse()? };
     // A mounted disk goes by its own name.
-    let on_disk = std::fs::read_to_string(root.join("etc/hostname")).ok().filter(|_| root != Path::new("/"));
+    let on_disk =
+        std::fs::read_to_string(root.join("etc/hostname")).ok().filter(|_| root != Path::new(dimout_os::WHOLE_HOST));
     let name = on_disk.and_then(|text| text.split_whitespace().next().map(Into::into)).unwrap_or_else(machine_name);
     let mut join =
         command("join", state)?.args(["-", "--name", &name]).stdout(Stdio::null()).kill_on_drop(true).spawn()?;

@@ -14,10 +14,7 @@ use crate::{App, access};
 pub const IDENTITY_FILE: &str = "identity.json";
 
 pub fn make(data: &Path) -> Result<()> {
-    let mut folder = std::fs::DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut folder, 0o700);
-    folder.recursive(true).create(data).map_err(|error| unwritable(data, &error))
+    dimout_os::private_folder(data).map_err(|error| unwritable(data, &error))
 }
 
 fn unwritable(data: &Path, error: &io::Error) -> Failure {
@@ -41,10 +38,7 @@ pub fn claim(data: &Path) -> Result<File> {
 
 /// The store holds the CA's key, and the folder may have been made by somebody else.
 pub fn private_file(path: &Path) -> Result<PathBuf> {
-    let mut options = File::options();
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    options.append(true).create(true).open(path)?;
+    dimout_os::open_private(path, File::options().append(true))?;
     Ok(path.to_owned())
 }
 
@@ -71,7 +65,7 @@ impl Local {
     pub async fn sign_in(&self, app: &App) -> Result<Id> {
         let (life,) = sql!("SELECT life FROM upkeep").one(&mut *app.store.read().await?).await?;
         let identity = Identity { address: self.address.clone(), ..access::local_admin(app, &self.operator).await? };
-        let mut file = tempfile::NamedTempFile::new_in(&self.data)?;
+        let mut file = dimout_os::private_draft(&self.data)?;
         file.write_all(&serde_json::to_vec_pretty(&identity).map_err(Failure::internal)?)?;
         file.persist(self.data.join(IDENTITY_FILE)).map_err(|error| error.error)?;
         Ok(life)

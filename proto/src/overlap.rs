@@ -2,13 +2,14 @@
 
 use std::path::Path;
 
-use dimout_model::family;
+use dimout_model::{family, paths};
 
 use crate::changes::Preview;
 
 impl Preview {
     pub fn overlaps(&self, other: &Self) -> bool {
         let within = |inner: &str, outer: &str| {
+            let (inner, outer) = (&*paths::comparable(inner), &*paths::comparable(outer));
             let family = family::of(inner.as_bytes());
             [inner, &String::from_utf8_lossy(&family)].iter().any(|inner| Path::new(inner).starts_with(outer))
         };

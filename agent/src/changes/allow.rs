@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use dimout_model::clock::DAY;
-use dimout_model::{Failure, Millis, Result, duration};
+use dimout_model::{Failure, Millis, Result, duration, paths};
 use globset::GlobBuilder;
 
 use crate::config::{Allow, Config};
@@ -15,11 +15,14 @@ pub fn of(config: &Config) -> Result<&Allow> {
     })
 }
 
-/// `*` stays within a folder and `**` does not. Only paths mind their case.
+/// `*` stays within a folder and `**` does not. Only the paths of Linux mind their case.
 pub fn matcher(patterns: &[String]) -> Result<impl Fn(&Path) -> bool + use<>> {
     let compile = |pattern: &String| {
-        let is_path = pattern.starts_with('/');
-        let glob = GlobBuilder::new(pattern).literal_separator(true).case_insensitive(!is_path).build();
+        let is_path = Path::new(pattern).is_absolute();
+        let glob = GlobBuilder::new(pattern)
+            .literal_separator(true)
+            .case_insensitive(!is_path || paths::is_windows(pattern))
+            .build();
         let glob = glob.map_err(|error| Failure::invalid(format!("[allow] in agent.toml: {error}")))?;
         Ok((is_path, glob.compile_matcher()))
     };

@@ -2,17 +2,15 @@
 //! for each phase. Both are plain text, and synced before anybody acts on them.
 
 use std::io::{self, Write};
-use std::os::fd::AsFd;
-use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use dimout_model::{Failure, Millis, Result};
-use nix::fcntl::{FcntlArg, fcntl};
-use nix::unistd::Pid;
+use dimout_os::{sync_folder, write_all_at};
 use serde::{Deserialize, Serialize};
 
 use super::hold::{Phase, Terms};
 use super::targets::Plan;
+use crate::os::guards::{self, Guard};
 use crate::state::private_folder;
 
 const VERSION: u32 = 1;
@@ -61,10 +59,6 @@ pub fn folder_of(state: &Path, id: &str) -> Result<PathBuf> {
 pub fn write_synced(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let mut file = fs_err::File::create(path)?;
     file.write_all(bytes).and_then(|()| file.sync_all())
-}
-
-pub fn sync_folder(folder: &Path) -> io::Result<()> {
-    fs_err::File::open(folder)?.sync_all()
 }
 
 impl Journal {
@@ -118,25 +112,20 @@ impl Journal {
         }
         let line = format!("\n{}\n", serde_json::to_string(entry).map_err(Failure::internal)?);
         let log = fs_err::OpenOptions::new().write(true).open(path)?;
-        let write = |bytes: &[u8]| log.file().write_all_at(bytes, end as u64).and_then(|()| log.sync_data());
+        let write = |bytes: &[u8]| write_all_at(log.file(), bytes, end as u64).and_then(|()| log.sync_data());
         write(line.as_bytes()).inspect_err(|_| _ = write(format!("{:<1$}", '\n', line.len()).as_bytes()))?;
         self.gate("after", entry.phase);
         Ok(())
     }
 
-    /// Makes this process the hold's only guard, for as long as the file is kept. The kernel frees
-    /// the lock when a guard dies, and names its holder, so no stale pid is ever signalled.
+    /// Makes this process the hold's only guard, for as long as the file is kept.
     pub fn lock(&self) -> Result<Option<fs_err::File>> {
-        let file = fs_err::OpenOptions::new().write(true).open(self.folder.join("lock"))?;
-        Ok(fcntl(file.as_fd(), FcntlArg::F_SETLK(&whole_file())).is_ok().then_some(file))
+        Ok(guards::lock(&self.folder)?)
     }
 
-    /// Not to be asked by the guard itself, since closing the file would drop its lock.
-    pub fn guard(&self) -> Result<Option<Pid>> {
-        let file = fs_err::File::open(self.folder.join("lock"))?;
-        let mut lock = whole_file();
-        fcntl(file.as_fd(), FcntlArg::F_GETLK(&mut lock)).map_err(io::Error::from)?;
-        Ok((lock.l_type != libc::F_UNLCK as libc::c_short && lock.l_pid > 0).then(|| Pid::from_raw(lock.l_pid)))
+    /// Not to be asked by the guard itself.
+    pub fn guard(&self) -> Result<Option<Guard>> {
+        Ok(guards::holder(&self.folder)?)
     }
 
     /// Lets the fault tests of a debug build stop a guard beside any one write. While the agent's
@@ -155,8 +144,4 @@ impl Journal {
         fs_err::remove_file(self.folder.join("hold.json"))?;
         Ok(fs_err::remove_dir_all(&self.folder)?)
     }
-}
-
-fn whole_file() -> libc::flock {
-    libc::flock { l_type: libc::F_WRLCK as _, l_whence: libc::SEEK_SET as _, l_start: 0, l_len: 0, l_pid: 0 }
 }

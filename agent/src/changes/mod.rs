@@ -9,19 +9,19 @@ mod converge;
 pub(crate) mod guard;
 pub(crate) mod hold;
 pub(crate) mod journal;
+#[cfg_attr(windows, expect(unused, reason = "no guard there sees whom it refuses"))]
 mod refusals;
 mod restore;
 pub(crate) mod targets;
 mod ward;
 
 pub use converge::run;
-use dimout_model::{Clock, Millis};
+use dimout_model::Clock;
 pub use guard::run as guard;
-use nix::time::{ClockId, clock_gettime};
+#[cfg(unix)]
 pub use refusals::run as report_refusals;
 pub use restore::{replace_lost_guards, restore};
 
 pub(crate) fn now(clock: &Clock) -> hold::Moment {
-    let boot = clock_gettime(ClockId::CLOCK_BOOTTIME).expect("Linux has had this clock since 2.6.39");
-    hold::Moment { wall: clock.now(), boot: std::time::Duration::from(boot).as_millis() as Millis }
+    hold::Moment { wall: clock.now(), boot: crate::os::system::since_boot() }
 }

@@ -1,8 +1,6 @@
 //! Who a guard refused: it writes them in its hold's folder, and the agent reports them from there.
 
-use std::ffi::OsStr;
 use std::io::{Read, Seek, SeekFrom};
-use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::time::Duration;
 
@@ -14,14 +12,16 @@ use dimout_proto::changes::Hold;
 use serde::{Deserialize, Serialize};
 
 use super::journal;
-use super::targets::opener::Opener;
 use super::ward::Ward;
-use crate::sensors::{Context, processes};
+use crate::sensors::Context;
+#[cfg(unix)]
+use {super::targets::opener::Opener, crate::sensors::processes};
 
 pub const FILE: &str = "refusals";
 /// For this long the table of processes still knows one that has ended, and its pid is no other's.
 const REMEMBERED: Millis = 5 * SECOND;
 
+#[cfg(unix)]
 #[derive(Serialize, Deserialize)]
 pub struct Refused {
     pub opener: Opener,
@@ -56,6 +56,7 @@ pub fn own_up(context: &Context, ward: &Ward) -> Result<()> {
 }
 
 /// It has a thread of its own, since a full outbox or a slow directory of users can hold it up.
+#[cfg(unix)]
 pub fn run(context: &Context) -> Result<()> {
     let Some(state) = &context.state else { return Ok(()) };
     loop {
@@ -71,6 +72,7 @@ pub fn run(context: &Context) -> Result<()> {
 }
 
 /// Reports some of those that are new, and says whether there were any.
+#[cfg(unix)]
 fn forward(context: &Context, folder: &Path, id: &str) -> Result<bool> {
     let Ok(mut file) = fs_err::File::open(folder.join(FILE)) else { return Ok(false) };
     let offset = file.seek(SeekFrom::Start(reported(context, id)?))?;
@@ -82,7 +84,7 @@ fn forward(context: &Context, folder: &Path, id: &str) -> Result<bool> {
         let is_fresh = (0..REMEMBERED).contains(&(context.clock.now() - at));
         let known = is_fresh.then(|| processes::table(context).actor(opener.pid)).flatten().unwrap_or_default().0;
         let actor = processes::Actor { user: opener.user, program: String::into(opener.program), ..known };
-        let path = context.config.on_host(Path::new(OsStr::from_bytes(&path)));
+        let path = context.config.on_host(&dimout_os::path_of(&path));
         Refusal {
             sensor: "brownout".into(),
             dataset: Some(DatasetRef::file(path.into_os_string().into_encoded_bytes())),

@@ -39,7 +39,7 @@ pub(super) fn end(wards: &mut [Ward], clock: &Clock) {
 /// Gives each hold that has lost its guard a new one, which undoes it. This comes before the
 /// agent reads its settings or gives up any privilege, so that neither can stand in the way.
 pub fn replace_lost_guards(state: &Path) {
-    let Ok(state) = state.canonicalize() else { return };
+    let Ok(state) = state.canonicalize().map(dimout_os::plain) else { return };
     let (clock, mut wards) = (Clock::from_env(), Ward::readable(&state));
     let started = now(&clock).boot;
     // A moment's wait, so that no guard with fewer privileges is started in the place of these.
@@ -54,6 +54,7 @@ pub fn replace_lost_guards(state: &Path) {
 
 pub fn restore(state: &Path, json: bool) -> Result<()> {
     let state = fs_err::canonicalize(state)
+        .map(dimout_os::plain)
         .map_err(|error| Failure::from(error).hint("name the agent's folder with --state"))?;
     let (mut wards, mut failures) = (Vec::new(), Vec::new());
     for ward in Ward::all(&state)? {

@@ -6,7 +6,6 @@ use std::process::Child;
 use dimout_model::clock::SECOND;
 use dimout_model::{Millis, Result};
 use dimout_proto::changes::Hold;
-use nix::sys::signal::{Signal, kill};
 
 use super::guard;
 use super::hold::{Moment, Phase, RAN_OUT, Wish};
@@ -94,10 +93,10 @@ impl Ward {
         }
         self.entries = entries;
         if let Some(guard) = holder {
-            self.wish.inspect(|wish| guard::ask(guard, *wish));
-            if guard::is_frozen(guard) || self.is_late(now) {
+            self.wish.inspect(|wish| guard.ask(*wish));
+            if guard.is_frozen() || self.is_late(now) {
                 tracing::warn!("hold {}: its guard does not answer, and is replaced", self.journal.id);
-                _ = kill(guard, Signal::SIGKILL);
+                guard.kill();
                 (self.owed_since, self.has_killed) = (None, true);
             }
         } else if !self.phase().is_over()

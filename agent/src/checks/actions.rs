@@ -8,13 +8,12 @@ use std::time::{Duration, Instant};
 use dimout_model::{Failure, Result};
 use dimout_proto::checks::{Answer, Probe};
 use dimout_rules::decommission::{CHECK_PREFIX, State};
-use nix::sys::signal::{Signal, killpg};
-use nix::unistd::Pid;
 use tokio::io::AsyncReadExt;
 
 use super::looking::{answer, said};
 use super::repeating::Repeating;
 use crate::config::Config;
+use crate::os::programs::{self, Group};
 use crate::sensors::Context;
 
 const LONGEST: Duration = Duration::from_secs(60);
@@ -54,7 +53,7 @@ async fn run(config: &Config, probe: &Probe) -> Result<Answer> {
         return Err(Failure::refused(format!("the name of a check begins with {CHECK_PREFIX}")));
     }
     let mut child = command(&crate::changes::targets::actions::find(config, name)?, probe).spawn()?;
-    let group = child.id().map(|id| Pid::from_raw(id as i32));
+    let group = child.id().map(Group::of).transpose()?;
     let mut printed = Vec::new();
     let ending = async {
         if let Some(mut output) = child.stdout.take() {
@@ -64,7 +63,7 @@ async fn run(config: &Config, probe: &Probe) -> Result<Answer> {
         child.wait().await
     };
     let Ok(status) = tokio::time::timeout(LONGEST, ending).await else {
-        group.into_iter().for_each(|group| _ = killpg(group, Signal::SIGKILL));
+        group.iter().for_each(Group::kill);
         return Err(Failure::unavailable(format!("{name} was stopped after a minute")));
     };
     let word = String::from_utf8_lossy(&printed)
@@ -82,10 +81,11 @@ async fn run(config: &Config, probe: &Probe) -> Result<Answer> {
 }
 
 fn command(action: &Path, probe: &Probe) -> tokio::process::Command {
-    let mut command = tokio::process::Command::new(action);
+    let mut command = tokio::process::Command::from(programs::command(action));
+    Group::prepare(command.as_std_mut());
     command
         .env("DIMOUT_ITEM", if probe.name.is_empty() { &probe.place } else { &probe.name })
         .env("DIMOUT_WHAT", &probe.what);
-    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null()).process_group(0).kill_on_drop(true);
+    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null()).kill_on_drop(true);
     command
 }

@@ -3,14 +3,15 @@
 use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 
+use dimout_model::paths;
 use dimout_proto::checks::{Answer, Probe};
 use dimout_rules::decommission::{State, WHOLE_FILE, commands};
-use dimout_survey::{Survey, is_crontab};
+use dimout_survey::{SHARES_KEY, Survey, is_crontab};
 
 use super::files;
 use super::looking::{Looking, Memory, Seen, said};
 
-/// What the checks need of a survey.
+/// What the checks need of a survey. Its paths are `comparable`.
 #[derive(Default)]
 pub struct Scheduled {
     /// By key: where it is defined, and whether it is enabled.
@@ -23,22 +24,23 @@ pub struct Scheduled {
     broken: BTreeSet<String>,
     /// The code of the enabled jobs.
     pub(super) code: BTreeSet<String>,
-    pub(super) shares: Vec<String>,
+    pub(crate) shares: Vec<String>,
 }
 
 impl Scheduled {
     pub fn of(survey: &Survey) -> Self {
-        let definitions = || survey.jobs().map(|(origin, job)| (origin.to_owned(), &job.definition));
+        let spelled = |path: &str| paths::comparable(path).into_owned();
+        let definitions = || survey.jobs().map(|(origin, job)| (spelled(origin), &job.definition));
         let declared = definitions().filter(|(_, it)| it.enabled).filter_map(|(_, it)| it.declared.as_ref());
         let broken = survey.tables.iter().filter(|table| table.jobs.is_empty() && !table.problems.is_empty());
         let unread = survey.unread.problems.iter();
         Self {
             entries: definitions().map(|(origin, it)| (it.key.clone(), (origin, it.enabled))).collect(),
             lines: definitions().map(|(origin, it)| (origin, it.line)).collect(),
-            unread: unread.filter_map(|it| Some((it.path.clone(), it.problems.first()?.message.clone()))).collect(),
-            broken: broken.map(|table| table.origin.clone()).collect(),
-            code: declared.flat_map(|declared| declared.code.clone()).collect(),
-            shares: survey.shares.iter().map(|share| share.path.clone()).collect(),
+            unread: unread.filter_map(|it| Some((spelled(&it.path), it.problems.first()?.message.clone()))).collect(),
+            broken: broken.map(|table| spelled(&table.origin)).collect(),
+            code: declared.flat_map(|declared| &declared.code).map(|path| spelled(path)).collect(),
+            shares: survey.shares.iter().map(|share| spelled(&share.path)).collect(),
         }
     }
 
@@ -63,7 +65,7 @@ pub fn entry(looking: &Looking<'_>, probe: &Probe, memory: &mut Memory) -> Seen 
         return Ok(said(if *enabled { State::Present } else { State::Disabled }, format!("it is in {origin}")));
     }
     if probe.origins.is_empty() {
-        scheduled.could_read("/")?;
+        scheduled.could_read(dimout_os::WHOLE_HOST)?;
     }
     for origin in &probe.origins {
         let left = if probe.mark == WHOLE_FILE {
@@ -135,7 +137,7 @@ pub fn share(looking: &Looking<'_>, path: &str) -> Seen {
     if looking.scheduled.shares.iter().any(|share| share == path) {
         return Ok(said(State::Present, ""));
     }
-    for settings in ["/etc/samba", "/etc/exports", "/etc/exports.d"] {
+    for settings in ["/etc/samba", "/etc/exports", "/etc/exports.d", SHARES_KEY] {
         looking.scheduled.could_read(settings)?;
     }
     for file in ["/etc/samba/smb.conf", "/etc/exports"] {

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use dimout_model::family::{self, DATE};
+use dimout_model::paths;
 use dimout_proto::checks::Answer;
 use dimout_rules::decommission::copies::{is_attic, is_copy, is_marked};
 use dimout_rules::decommission::{State, What, commands};
@@ -151,7 +152,8 @@ pub fn output(looking: &Looking<'_>, pattern: &str, memory: &mut Memory) -> Seen
         if pattern.contains(DATE) { format!("{} of its files are there", members.len()) } else { String::new() };
     let command = match is_folder(looking, first) {
         // Others may keep things in a folder, and rmdir leaves one that is not empty.
-        true => removal(pattern, &members, &others).replacen("rm", "rmdir", 1),
+        true if !paths::is_windows(first) => removal(pattern, &members, &others).replacen("rm", "rmdir", 1),
+        true => String::new(),
         false => removal(pattern, &members, &others),
     };
     Ok(Answer { command, found: shares, ..said(State::Present, cause) })
@@ -173,6 +175,7 @@ fn removal(pattern: &str, members: &[String], others: &[String]) -> String {
         Some(path.strip_prefix(before)?.strip_suffix(after)?.replace(|c: char| c.is_ascii_digit(), "0"))
     };
     let shapes: Option<BTreeSet<_>> = members.iter().map(shape).collect();
+    let shapes = shapes.filter(|_| !paths::is_windows(pattern));
     match shapes
         .filter(|shapes| members.len() > MOST_NAMED && !others.iter().filter_map(shape).any(|it| shapes.contains(&it)))
     {

@@ -5,6 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+use dimout_model::paths;
 use dimout_proto::checks::{Answer, Probe};
 use dimout_rules::decommission::{State, What};
 use dimout_survey::{Root, Unread};
@@ -65,9 +66,21 @@ impl<'a> Looking<'a> {
 
     /// None for what files cannot tell.
     pub fn answer(&self, probe: &Probe, memory: &mut Memory) -> Option<Answer> {
+        let spelled = |path: &String| paths::comparable(path).into_owned();
+        let probe = &Probe {
+            place: spelled(&probe.place),
+            origins: probe.origins.iter().map(spelled).collect(),
+            ..probe.clone()
+        };
         let seen = match probe.what.parse().ok()? {
+            What::SystemAccount | What::AuthorizedKey if cfg!(windows) => {
+                Err("the agent cannot look up accounts on Windows; use a check action, or attest it".into())
+            }
             // The inventory spells such bytes out, and a listing leaves such names out.
             _ if probe.place.contains("\\x") || probe.place.contains('\u{fffd}') => Err("its name is not UTF-8".into()),
+            _ if cfg!(windows) && probe.what != What::Entry.word() && !paths::is_windows(&probe.place) => {
+                Err("its path begins with no drive of this host".into())
+            }
             What::Entry => entries::entry(self, probe, memory),
             What::Script => files::single(self, &probe.place, memory)
                 .map(|answer| Answer { found: Vec::from_iter(repositories::holding(self, &probe.place)), ..answer }),
@@ -87,6 +100,9 @@ impl<'a> Looking<'a> {
     /// Empty for a folder that is not there.
     pub fn list(&self, folder: &str) -> Listing {
         let list = || match self.root.folder(&format!("{folder}/")) {
+            Ok(names) if paths::is_windows(&format!("{folder}/")) => {
+                Ok(BTreeSet::from_iter(names.iter().map(|name| name.to_lowercase())).into_iter().collect())
+            }
             Ok(names) => Ok(names.into()),
             Err(Unread::Missing) => Ok([].into()),
             Err(why) => Err(format!("{folder}/ {why}")),
@@ -104,7 +120,7 @@ impl<'a> Looking<'a> {
     }
 
     fn local(&self, path: &Path) -> PathBuf {
-        self.top.join(path.strip_prefix("/").unwrap_or(path))
+        dimout_os::beneath(self.top, path)
     }
 
     fn mounts(&self) -> Option<&Mounts> {
@@ -133,7 +149,7 @@ impl<'a> Looking<'a> {
             let folder = path.parent().unwrap_or(path);
             let (nearest, next) = self.root.nearest_folder(folder).ok_or("the root cannot be read")?;
             let is_listed = |name: &std::ffi::OsStr| {
-                self.list(nearest.to_string_lossy().trim_end_matches('/'))
+                self.list(paths::comparable(&nearest.to_string_lossy()).trim_end_matches('/'))
                     .map(|names| names.iter().any(|it| name == &**it))
             };
             if next != nearest && next.file_name().map_or(Ok(false), is_listed)? {

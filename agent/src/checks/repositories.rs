@@ -11,6 +11,7 @@ use super::looking::{Looking, Memory, Seen, found, said, split};
 /// The repository that has a script at its head, or may have.
 pub fn holding(looking: &Looking<'_>, script: &str) -> Option<Probe> {
     let real = looking.root.look(script).map_or_else(|_| script.to_owned(), |look| look.path.display().to_string());
+    let real = dimout_model::paths::comparable(&real);
     let is_checkout = |top: &&str| looking.root.look(&format!("{top}/.git")).is_ok();
     let top = real.rmatch_indices('/').map(|(at, _)| &real[..at]).find(is_checkout)?;
     let probe = found(What::Repository, &real[top.len() + 1..], if top.is_empty() { "/" } else { top });

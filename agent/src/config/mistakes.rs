@@ -45,6 +45,9 @@ pub fn explained(error: &toml::de::Error) -> Failure {
             Failure::invalid("that key takes a list").hint("write it as key = [\"one\", \"two\"]")
         }
         Some((_, expected)) => Failure::invalid(format!("that value is not {expected}")).hint(usual),
+        None if message.contains("escape") || message.contains("unicode") => {
+            Failure::invalid(message).hint(r"put a path with backslashes in single quotes, as in 'D:\out'")
+        }
         None => Failure::invalid(message).hint(usual),
     }
 }

@@ -13,6 +13,8 @@ use tokio::sync::Notify;
 
 use super::Context;
 use super::shared::Surveyed;
+use crate::os::folders::is_harmless_to_watch;
+use crate::os::system::SCHEDULERS;
 
 const SAVED: &str = "definitions:";
 /// An editor saves in several steps.
@@ -137,6 +139,7 @@ impl Edits {
             wanted.insert(context.config.local(&path));
         }
         *self.wanted.lock().unwrap_or_else(PoisonError::into_inner) = wanted;
+        folders.retain(|folder| is_harmless_to_watch(folder));
         self.unwatched = folders.len();
         let Ok(watcher) = &mut self.watcher else { return false };
         self.folders.difference(&folders).for_each(|folder| _ = watcher.unwatch(folder));
@@ -147,7 +150,7 @@ impl Edits {
     }
 
     fn sight(&self) -> Sight {
-        let sees = "the jobs of cron, systemd and at, and their scripts, as they are edited".to_owned();
+        let sees = format!("the jobs of {SCHEDULERS}, and their scripts, as they are edited");
         let mut sight = Sight { sensor: "definitions".to_owned(), sees, ..Sight::default() };
         if self.unwatched > 0 {
             sight.misses = format!("{} folders cannot be watched, so edits there are noticed late", self.unwatched);

@@ -1,13 +1,14 @@
 //! The host's name, zone and addresses, sent again when they change.
 
 use std::net::IpAddr;
-use std::path::Path;
 use std::time::Duration;
 
 use dimout_model::Result;
 use dimout_model::findings::{Findings, HostFacts};
 
 use super::Context;
+pub use crate::os::system::addresses;
+use crate::os::system::{FLAVOUR, zone};
 
 pub fn run(context: &Context) -> Result<()> {
     let mut said = facts(context);
@@ -27,7 +28,7 @@ pub fn facts(context: &Context) -> HostFacts {
         name: context.host.clone(),
         zone: zone(&context.config.root).unwrap_or_else(|| "UTC".into()),
         addresses: addresses.iter().filter(|address| !address.is_loopback()).map(IpAddr::to_string).collect(),
-        flavour: "linux".into(),
+        flavour: FLAVOUR.into(),
         agent_version: env!("CARGO_PKG_VERSION").into(),
         root: context.config.root.to_string_lossy().into_owned(),
     }
@@ -41,23 +42,4 @@ fn listed_addresses(context: &Context) -> Vec<IpAddr> {
         words.next()?.parse().ok().filter(|_| words.any(|name| name.eq_ignore_ascii_case(&context.host)))
     };
     text.lines().filter_map(address).collect()
-}
-
-fn zone(root: &Path) -> Option<String> {
-    let link = std::fs::read_link(root.join("etc/localtime")).unwrap_or_default();
-    let linked = link.to_str().and_then(|link| link.split_once("zoneinfo/")).map(|(_, zone)| zone.to_owned());
-    linked.or_else(|| Some(std::fs::read_to_string(root.join("etc/timezone")).ok()?.trim().to_owned()))
-}
-
-pub fn addresses() -> Vec<IpAddr> {
-    let interfaces = nix::ifaddrs::getifaddrs().into_iter().flatten().filter_map(|interface| interface.address);
-    let mut addresses: Vec<_> = interfaces
-        .filter_map(|address| {
-            let v6 = || address.as_sockaddr_in6().map(|v6| v6.ip()).filter(|ip| !ip.is_unicast_link_local());
-            address.as_sockaddr_in().map(|v4| IpAddr::from(v4.ip())).or_else(|| v6().map(IpAddr::from))
-        })
-        .collect();
-    addresses.sort();
-    addresses.dedup();
-    addresses
 }

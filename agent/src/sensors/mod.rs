@@ -7,13 +7,18 @@
 pub(crate) mod catalog;
 mod context;
 mod definitions;
+#[cfg(unix)]
 pub(crate) mod documents;
 mod files;
 pub(crate) mod host;
 mod logs;
+#[cfg(unix)]
 mod network;
+#[cfg(unix)]
 pub(crate) mod processes;
 pub mod shared;
+#[cfg(windows)]
+mod unseen;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Duration;
@@ -28,15 +33,21 @@ type Sensor = fn(&Context) -> Result<()>;
 #[rustfmt::skip]
 const SENSORS: &[(&str, Sensor)] = &[
     ("changes", crate::changes::run),
+    #[cfg(unix)]
     ("refusals", crate::changes::report_refusals),
     ("host", host::run),
     ("checks", crate::checks::run),
     ("definitions", definitions::run),
     ("catalog", catalog::run),
     ("logs", logs::run),
+    #[cfg(unix)]
     ("processes", processes::run),
     ("files", files::run),
+    #[cfg(unix)]
     ("network", network::run),
+    #[cfg(windows)]
+    ("unseen", unseen::run),
+    #[cfg(unix)]
     ("documents", documents::run),
     ("comparisons", crate::comparisons::run),
 ];

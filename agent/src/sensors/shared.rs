@@ -2,7 +2,7 @@
 //! `borrow()` the latest, or `subscribe()` to hear of changes.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use dimout_model::findings::Definition;
@@ -11,7 +11,8 @@ use tokio::sync::watch;
 #[derive(Default)]
 pub struct Shared {
     /// Reached through `processes::table`.
-    pub(super) processes: OnceLock<Mutex<super::processes::Table>>,
+    #[cfg(unix)]
+    pub(super) processes: std::sync::OnceLock<Mutex<super::processes::Table>>,
     /// `None` until the host's definitions have been read once.
     pub surveyed: watch::Sender<Option<Arc<Surveyed>>>,
     /// The names in the databases' catalogs.

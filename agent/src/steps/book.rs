@@ -1,10 +1,10 @@
 //! A session's `steps` file: a line of JSON before each step begins and another when it has ended.
 
-use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 use dimout_model::{Failure, Millis, Result};
+use dimout_os::{read_at, sync_folder, write_all_at};
 use dimout_proto::steps::Word;
 use serde::{Deserialize, Serialize};
 
@@ -30,7 +30,7 @@ pub enum Undo {
 impl Undo {
     pub fn by_hand(&self) -> String {
         match self {
-            Self::Action(path) => shell_words::quote(&path.to_string_lossy()).into_owned(),
+            Self::Action(path) => crate::os::shell::run(path, &[]),
             Self::Switch(switch) => switch.by_hand(),
         }
     }
@@ -60,7 +60,7 @@ impl Book {
 
     pub fn create(&self) -> Result<()> {
         crate::changes::journal::write_synced(&self.path, &[b' '; PIECE])?;
-        Ok(crate::changes::journal::sync_folder(self.path.parent().unwrap_or(&self.path))?)
+        Ok(sync_folder(self.path.parent().unwrap_or(&self.path))?)
     }
 
     /// Takes in what has been written since. A line that a power cut tore is left out: nobody acted on it.
@@ -71,7 +71,7 @@ impl Book {
         };
         let (mut text, mut piece) = (Vec::new(), vec![0; PIECE]);
         loop {
-            let length = file.file().read_at(&mut piece, self.end + text.len() as u64)?;
+            let length = read_at(file.file(), &mut piece, self.end + text.len() as u64)?;
             text.extend(&piece[..length]);
             // No line has so many blanks in a row.
             if length < PIECE || piece.ends_with(&[b' '; 2 * super::output::LONGEST]) {
@@ -93,10 +93,10 @@ impl Book {
             let open = self.steps.iter().filter(|step| step.word.state == RUNNING).count() + self.owed().len();
             let (size, wanted) = (file.metadata()?.len(), end + ROOM * (open as u64 + 1));
             if size < wanted {
-                file.file().write_all_at(&vec![b' '; (wanted - size) as usize + PIECE], size)?;
+                write_all_at(file.file(), &vec![b' '; (wanted - size) as usize + PIECE], size)?;
             }
         }
-        let write = |bytes: &[u8]| file.file().write_all_at(bytes, self.end).and_then(|()| file.sync_data());
+        let write = |bytes: &[u8]| write_all_at(file.file(), bytes, self.end).and_then(|()| file.sync_data());
         write(line.as_bytes()).inspect_err(|_| _ = write(&vec![b' '; line.len()]))?;
         self.end = end;
         self.take(step);
@@ -157,7 +157,7 @@ mod tests {
             book.write(step(&format!("u{id}"), if id < 297 { DONE } else { FAILED }, &id.to_string())).unwrap();
         }
         let file = std::fs::File::options().write(true).open(&book.path).unwrap();
-        file.write_all_at(b"\n{\"word\":{\"id\":\"torn", book.end).unwrap();
+        write_all_at(&file, b"\n{\"word\":{\"id\":\"torn", book.end).unwrap();
 
         let mut later = Book::of(folder.path());
         later.read().unwrap();

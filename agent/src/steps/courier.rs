@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{BufRead, BufReader, Write};
-use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::thread::JoinHandle;
@@ -11,7 +10,7 @@ use dimout_model::{Failure, Millis, Result};
 use dimout_proto::steps::{Order, Word};
 
 use super::book::{self, Book, RUNNING, UNKNOWN};
-use super::desk::{Parcel, at_socket};
+use super::desk::Parcel;
 use super::task::{self, Task};
 use crate::config::Config;
 
@@ -99,7 +98,7 @@ impl Courier {
 
 /// Returns when the step has ended, or the guard has.
 fn hand_over(folder: &Path, parcel: &Parcel, ring: &impl Fn()) -> std::io::Result<Option<String>> {
-    let mut desk = at_socket(folder, UnixStream::connect)?;
+    let mut desk = crate::os::guards::call(folder)?;
     desk.write_all(format!("{}\n", serde_json::to_string(parcel)?).as_bytes())?;
     BufReader::new(desk).lines().inspect(|_| ring()).find(|line| !line.as_ref().is_ok_and(String::is_empty)).transpose()
 }

@@ -3,9 +3,7 @@
 
 use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader, Write};
-use std::os::fd::AsRawFd;
-use std::os::unix::net::{UnixListener, UnixStream};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 
 use dimout_model::{Clock, Failure, Millis, Result};
@@ -17,7 +15,8 @@ use super::launch::Stop;
 use super::perform::{Stage, perform, perform_undo};
 use super::task::Task;
 use crate::changes::now;
-use crate::changes::targets::actions::{end_orphans, note_running};
+use crate::os::guards::{self, Line};
+use crate::os::programs::{end_orphans, note_running};
 
 /// What the agent sends, on one line. The desk answers with an empty line whenever the book has
 /// news of it, or with why it could not be written down. It holds secrets, so it is never stored.
@@ -43,12 +42,6 @@ struct State {
     stops: BTreeMap<String, Stop>,
 }
 
-/// Through an open folder, since a socket's own path may have only 107 bytes.
-pub fn at_socket<T>(folder: &Path, then: fn(PathBuf) -> std::io::Result<T>) -> std::io::Result<T> {
-    let folder = fs_err::File::open(folder)?;
-    then(format!("/proc/self/fd/{}/socket", folder.as_raw_fd()).into())
-}
-
 impl Desk {
     /// A step that an earlier guard left running is ended, and its outcome is unknown.
     pub fn open(folder: &Path, clock: Clock, lasting: bool) -> Result<Arc<Self>> {
@@ -70,10 +63,9 @@ impl Desk {
     }
 
     pub fn serve(self: Arc<Self>) -> Result<()> {
-        _ = std::fs::remove_file(self.stage.folder.join("socket"));
-        let listener = at_socket(&self.stage.folder, UnixListener::bind)?;
+        let calls = guards::take_calls(&self.stage.folder)?;
         std::thread::Builder::new().spawn(move || {
-            for agent in listener.incoming().flatten() {
+            for agent in calls {
                 let desk = self.clone();
                 _ = std::thread::Builder::new().stack_size(8 << 20).spawn(move || desk.attend(&agent));
             }
@@ -81,7 +73,7 @@ impl Desk {
         Ok(())
     }
 
-    fn attend(&self, mut agent: &UnixStream) {
+    fn attend(&self, mut agent: &Line) {
         let mut line = String::new();
         _ = BufReader::new(agent).read_line(&mut line);
         let Ok(parcel) = serde_json::from_str::<Parcel>(&line) else { return };

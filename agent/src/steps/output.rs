@@ -51,9 +51,9 @@ pub fn secrets_of(action: Option<&Path>) -> Vec<String> {
     let inherited = std::env::vars_os().filter(|(name, _)| mask::is_secret_name(&name.to_string_lossy()));
     let mut secrets: Vec<_> = inherited.map(|(_, value)| value.to_string_lossy().into_owned()).collect();
     // An action runs where the agent does, whatever the host's `root`.
-    if let Some((action, Ok(root))) = action.map(|action| (action, Root::open(Path::new("/")))) {
-        let user = std::env::var("USER").ok().filter(|_| !nix::unistd::geteuid().is_root());
-        let job = Job::new("", user.as_deref().unwrap_or("root"), "", &shell_words::quote(&action.to_string_lossy()));
+    if let Some((action, Ok(root))) = action.map(|action| (action, Root::open(Path::new(dimout_os::WHOLE_HOST)))) {
+        let user = std::env::var("USER").ok().filter(|_| !dimout_os::is_admin());
+        let job = Job::of_program(user.as_deref().unwrap_or("root"), &action.to_string_lossy());
         secrets.extend(Present::of(&root, job).secrets.values.into_iter().map(|(value, _)| value));
     }
     secrets

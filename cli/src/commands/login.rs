@@ -24,7 +24,7 @@ pub fn run(Arguments { code }: Arguments, context: &Context) -> Result<Answer> {
     // Made first, since a code works only once.
     let path = Login::path().ok_or_else(|| Failure::unavailable("there is no home folder to keep a login in"))?;
     fs_err::create_dir_all(path.with_file_name(""))?;
-    let mut file = tempfile::NamedTempFile::new_in(path.with_file_name(""))?;
+    let mut file = dimout_os::private_draft(&path.with_file_name(""))?;
     let made = block_on(async {
         let mut client = AccessClient::new(dial::connect(&code.address, &code.authority, None).await?);
         let request = LogInRequest { secret: code.secret.clone(), machine: machine_name() };

@@ -12,6 +12,7 @@ mod consumers;
 mod cost;
 mod cutover;
 mod decommission;
+#[cfg_attr(windows, path = "demo_on_windows.rs")]
 mod demo;
 mod disposition;
 mod doctor;

@@ -1,7 +1,6 @@
 //! `dimout operators`.
 
 use std::io::Write;
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use dimout_model::{Failure, Result};
@@ -84,7 +83,7 @@ fn admit(context: &Context, request: AdmitRequest) -> Result<Answer> {
 
 fn add(context: &Context, request: AddOperatorRequest, out: &Path) -> Result<Answer> {
     // Made first: the key is handed out only once.
-    let mut file = std::fs::File::options().write(true).create_new(true).mode(0o600).open(out).map_err(|error| {
+    let mut file = dimout_os::create_private(out).map_err(|error| {
         Failure::unavailable(format!("cannot make {}: {error}", out.display())).hint("give --out a new file")
     })?;
     let identity =

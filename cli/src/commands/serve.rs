@@ -2,12 +2,10 @@
 
 use std::path::PathBuf;
 
+pub use dimout_agent::os::system::told_to_stop as stop_signal;
 use dimout_coordinator::{Options, Running, access, web::Site};
 use dimout_model::{Clock, Result};
-use nix::sys::resource::{Resource, getrlimit, setrlimit};
-use nix::unistd::{self, User};
 use serde::Serialize;
-use tokio::signal::unix::{SignalKind, signal};
 
 use crate::Context;
 use crate::output::Answer;
@@ -64,8 +62,7 @@ pub async fn start(arguments: Arguments, context: &Context) -> Result<(Running, 
     let Arguments { listen, web, web_certificate, web_key, web_url, banner, advertise, database } = arguments;
     let site = Site { url: web_url, certificate: web_certificate.into_iter().chain(web_key).collect(), banner };
     // Each agent takes one, and services are often started with a soft limit of 1,024.
-    let (_, most_files) = getrlimit(Resource::RLIMIT_NOFILE).map_err(std::io::Error::from)?;
-    _ = setrlimit(Resource::RLIMIT_NOFILE, most_files, most_files);
+    crate::os::allow_most_files()?;
     let (data, clock) = (context.data_folder(), Clock::from_env());
     let options =
         Options { data, listen, web, site, advertise, database, machine: machine_name(), operator: operator(), clock };
@@ -82,22 +79,12 @@ pub async fn start(arguments: Arguments, context: &Context) -> Result<(Running, 
     Ok((running, ready))
 }
 
-pub fn stop_signal() -> Result<impl Future<Output = ()>> {
-    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-    Ok(async move {
-        tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-        }
-    })
-}
-
 pub fn machine_name() -> String {
-    unistd::gethostname().unwrap_or_default().to_string_lossy().into_owned()
+    dimout_os::host_name()
 }
 
 /// The person behind `sudo`, if there is one, since the audit trail should name people.
 fn operator() -> String {
-    let account = User::from_uid(unistd::geteuid()).ok().flatten().map(|user| user.name);
+    let account = dimout_os::user_name();
     std::env::var("SUDO_USER").ok().filter(|name| !name.is_empty()).or(account).unwrap_or_else(|| "admin".to_owned())
 }

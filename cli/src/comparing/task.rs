@@ -162,6 +162,7 @@ fn allowed(name: &str, patterns: &[String], host: &Config, options: &Options) ->
         let fits = |pattern: &String| {
             GlobBuilder::new(pattern)
                 .literal_separator(true)
+                .case_insensitive(dimout_model::paths::is_windows(pattern))
                 .build()
                 .is_ok_and(|it| it.compile_matcher().is_match(what))
         };
@@ -182,7 +183,7 @@ fn allowed(name: &str, patterns: &[String], host: &Config, options: &Options) ->
     // First the name, so that nothing is told of what lies elsewhere; then each file, with its links followed.
     check(path).or_else(|_| check(&path.join("part")))?;
     for file in files_of(&local, options)? {
-        check(&host.on_host(&fs_err::canonicalize(file)?))?;
+        check(&host.on_host(&dimout_os::plain(fs_err::canonicalize(file)?)))?;
     }
     Ok(local.to_string_lossy().into_owned())
 }

@@ -1,6 +1,6 @@
 //! From a typed name to what a brownout is of: a dataset, a folder, a job or an account.
 
-use dimout_model::{Code, Failure, Result};
+use dimout_model::{Code, Failure, Result, paths};
 use dimout_proto::brownout::StartRequest;
 use dimout_proto::changes::{Actions, InDatabase, Job, Target, target::Kind};
 
@@ -94,7 +94,7 @@ impl Subject {
 pub async fn touched(db: &mut Db, host: Id, touches: &[String]) -> Result<Vec<Id>> {
     let mut ids = Vec::new();
     for name in touches {
-        let family = String::from_utf8_lossy(&dimout_model::family::of(name.as_bytes())).into_owned();
+        let (family, separator) = as_stored(&String::from_utf8_lossy(&dimout_model::family::of(name.as_bytes())));
         let query = "SELECT id FROM datasets WHERE host_id = $1 AND (kind = 'table' AND name = lower($2)
                      OR kind = 'file' AND (name = $3 OR substr(name, 1, length($4)) = $4))";
         ids.extend(
@@ -103,7 +103,7 @@ pub async fn touched(db: &mut Db, host: Id, touches: &[String]) -> Result<Vec<Id
                 host,
                 name.split_once(':').map_or("", |(_, table)| table),
                 &family,
-                format!("{}/", family.trim_end_matches('/'))
+                format!("{family}{separator}")
             )
             .column::<Id>(db)
             .await?,
@@ -112,18 +112,30 @@ pub async fn touched(db: &mut Db, host: Id, touches: &[String]) -> Result<Vec<Id
     Ok(ids)
 }
 
-/// `/srv/out` or `HOST:/srv/out`.
+/// A path as datasets are named, and what parts its folders.
+fn as_stored(path: &str) -> (String, char) {
+    match paths::is_windows(path) {
+        true => (paths::comparable(path).trim_end_matches('/').replace('/', "\\"), '\\'),
+        false => (path.trim_end_matches('/').to_owned(), '/'),
+    }
+}
+
+/// `/srv/out`, `D:\out`, or either after `HOST:`.
 async fn folder_named(db: &mut Db, typed: &str) -> Result<Option<Subject>> {
     let typed = typed.trim().trim_start_matches("file:");
     let on_host = inventory::beneath_root(db, typed).await?;
     let typed = on_host.as_deref().unwrap_or(typed);
-    let Some((host, path)) = typed.find('/').map(|at| typed.split_at(at)) else { return Ok(None) };
-    let name = path.trim_end_matches('/');
+    // With a forward slash, a drive could as well be a host with a name of one letter.
+    let on_windows = typed.find(":\\").and_then(|at| typed.split_at_checked(at.checked_sub(1)?));
+    let Some((host, path)) = on_windows.or_else(|| typed.find('/').map(|at| typed.split_at(at))) else {
+        return Ok(None);
+    };
+    let (name, separator) = as_stored(path);
     let query = "SELECT DISTINCT h.id, h.name FROM datasets d JOIN hosts h ON h.id = d.host_id
                  WHERE kind = 'file' AND substr(d.name, 1, length($1)) = $1";
-    let hosts = sql!(query, format!("{name}/")).all(db).await?;
+    let hosts = sql!(query, format!("{name}{separator}")).all(db).await?;
     let host = only_host(hosts, host.trim_end_matches(':'), typed)?.filter(|_| !name.is_empty());
-    Ok(host.map(|host| Subject { kind: "folder".into(), name: name.into(), id: None, host, database: String::new() }))
+    Ok(host.map(|host| Subject { kind: "folder".into(), name, id: None, host, database: String::new() }))
 }
 
 /// `DATABASE:NAME` or `HOST:DATABASE:NAME`.

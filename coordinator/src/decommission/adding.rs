@@ -75,7 +75,8 @@ fn described(what: What, name: &str, within: &str) -> Result<Probe> {
         "" => Err(Failure::invalid(format!("a {what} needs {holder}")).hint("give that with --in")),
         _ => Ok(within),
     };
-    let path = |path: &str| match path.starts_with('/') && path.len() > 1 {
+    let path = |path: &str| match dimout_model::paths::is_absolute(path) && path.len() > 1 {
+        true if !path.starts_with('/') => Ok(path.trim_end_matches(['/', '\\']).to_lowercase().replace('/', "\\")),
         true => Ok(path.trim_end_matches('/').to_owned()),
         false => Err(Failure::invalid(format!("\"{path}\" is not an absolute path"))),
     };

@@ -3,6 +3,7 @@
 use dimout_model::Result;
 use dimout_model::command::{among, file_name, main_program};
 use dimout_model::findings::Credential;
+use dimout_model::paths;
 use dimout_proto::checks::Probe;
 use dimout_rules::decommission::{WHOLE_FILE, What};
 use foldhash::{HashMap, HashSet};
@@ -18,7 +19,8 @@ use crate::store::{Db, Id, Pick, sql};
 const BUILT_IN_ACCOUNTS: &str =
     "root daemon nobody www-data apache postgres mysql oracle mssql sa sys system dbo administrator";
 const SYSTEM_FOLDERS: &str = "/bin/ /sbin/ /lib/ /usr/bin/ /usr/sbin/ /usr/lib/ /usr/lib64/ /usr/libexec/ /usr/share/ /etc/profile \
-    /etc/environment /etc/bashrc /etc/bash.bashrc /etc/init.d/functions /etc/ssl/certs/ca- /etc/pki/tls/certs/ca- /etc/default/locale";
+    /etc/environment /etc/bashrc /etc/bash.bashrc /etc/init.d/functions /etc/ssl/certs/ca- /etc/pki/tls/certs/ca- /etc/default/locale \
+    c:/windows/";
 /// The schedulers that an agent reads in their own files, and those that are known only from exports.
 const SURVEYED: &str = "cron anacron systemd at";
 const EXPORTED: &str = "autosys control-m oozie sql-agent windows-tasks";
@@ -247,7 +249,8 @@ impl Surroundings {
                 item.probe.mark = WHOLE_FILE.into();
             }
             // Of any other, an agent has at most an export, and cannot look into the scheduler itself.
-            if !(has_own_file || is_file && among(SURVEYED, scheduler) || !item.probe.database.is_empty()) {
+            let is_surveyed = is_file && among(SURVEYED, scheduler) || is_installed_task(scheduler, &first.origin);
+            if !(has_own_file || is_surveyed || !item.probe.database.is_empty()) {
                 item.checker = 0;
             }
         }
@@ -268,12 +271,19 @@ pub fn entry_id(job: Id) -> Id {
     Id::of("entry", job, &[])
 }
 
+/// As against an export of one.
+fn is_installed_task(scheduler: &str, origin: &str) -> bool {
+    let origin = paths::comparable(origin);
+    scheduler == "windows-tasks"
+        && ["/windows/system32/tasks/", "/windows/tasks/"].iter().any(|it| origin.find(it) == Some(2))
+}
+
 fn program(command: &str) -> Option<String> {
     main_program(command).filter(|path| path.starts_with('/') && !path.contains(['$', '*', '`']))
 }
 
 fn is_within(folders: &str, path: &str) -> bool {
-    folders.split(' ').any(|folder| path.starts_with(folder))
+    folders.split(' ').any(|folder| paths::comparable(path).starts_with(folder))
 }
 
 fn is_own(path: &str) -> bool {

@@ -68,7 +68,7 @@ pub fn of(item: &Item) -> Option<String> {
             Some(commands::remove(&[place]))
         }
         (what, _) if what.is_a_path() && place.get(1..3) == Some(":\\") && !place.contains('{') => {
-            Some(format!("Remove-Item -LiteralPath {}", commands::powershell(place)))
+            Some(commands::remove(&[place]))
         }
         (What::SystemAccount, _) if !name.contains('\\') => Some(format!("userdel -- {}", word(name))),
         (What::DatabaseAccount, _) => Some(Server::Other.run("", &format!("DROP USER {}", identifier(name)))),

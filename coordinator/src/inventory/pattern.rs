@@ -16,13 +16,13 @@ fn is_variable(part: &str) -> bool {
 /// Matches the names of the datasets that it could mean, and all that lies in such folders.
 pub fn matcher(name: &str) -> Option<Regex> {
     let parts = PARTS.find_iter(name).map(|part| match part.as_str() {
-        "*" => "[^/]*".to_owned(),
+        "*" => r"[^/\\]*".to_owned(),
         // Several of these may have become one `{date}`.
-        "?" => r"(?:\{date\}|[^/])?".to_owned(),
+        "?" => r"(?:\{date\}|[^/\\])?".to_owned(),
         part if is_variable(part) => ".+".to_owned(),
         text => regex::escape(text),
     });
-    Regex::new(&format!("^{}(?:/.*)?$", parts.collect::<String>().trim_end_matches('/'))).ok()
+    Regex::new(&format!(r"^{}(?:[/\\].*)?$", parts.collect::<String>().trim_end_matches('/'))).ok()
 }
 
 /// `rates_{name}.csv` and `*.csv` say what is meant. `{name}.csv` says only that something is

@@ -12,9 +12,9 @@ static DATES: LazyLock<Regex> = LazyLock::new(|| {
     let month_name = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)";
     let time = "(?:[-_T .]?(?:[01][0-9]|2[0-3])(?:[-_:.h]?[0-5][0-9]){1,2}Z?)?";
     let spellings = [
-        format!("{year}[-_./]?{month}[-_./]?{day}{time}"),
+        format!(r"{year}[-_./\\]?{month}[-_./\\]?{day}{time}"),
         format!("(?:{day}[-_.]?{month}|{month}[-_.]?{day}|{day}[-_.]?{month_name})[-_.]?{year}{time}"),
-        format!("1[0-9]{{9}}|{year}[-_./]?{month}|{year}[-_]?W[0-5][0-9]|{year}[-_]?Q[1-4]"),
+        format!(r"1[0-9]{{9}}|{year}[-_./\\]?{month}|{year}[-_]?W[0-5][0-9]|{year}[-_]?Q[1-4]"),
     ];
     // The second branch eats any other run of digits, so that no date is found inside an id.
     Regex::new(&format!("(?-u)(?:{})(?P<after>[^0-9]|$)|[0-9]+", spellings.join("|"))).expect("a fixed pattern")
@@ -58,6 +58,7 @@ mod tests {
             assert_eq!(family(&format!("/out/revenue_{date}.csv")), "/out/revenue_{date}.csv", "{date}");
         }
         assert_eq!(family("/out/2027/01/02/a_20270102"), "/out/{date}/a_{date}");
+        assert_eq!(family(r"D:\out\2027\01\02\a.csv"), r"D:\out\{date}\a.csv");
     }
 
     #[test]

@@ -7,6 +7,7 @@ pub mod failure;
 pub mod family;
 pub mod findings;
 pub mod mask;
+pub mod paths;
 pub mod schedule;
 
 pub use clock::{Clock, Millis};

@@ -36,8 +36,8 @@ pub fn survey(top: &Path, read_apart: &[PathBuf], grain: Grain, sink: &mut dyn F
     for table in std::mem::take(&mut survey.tables) {
         batches.add(Findings { sources: vec![table.source()], ..table.findings() });
     }
-    let top = top.canonicalize()?;
-    let apart: Vec<_> = read_apart.iter().filter_map(|path| path.canonicalize().ok()).collect();
+    let top = dimout_os::plain(top.canonicalize()?);
+    let apart: Vec<_> = read_apart.iter().filter_map(|path| path.canonicalize().ok()).map(dimout_os::plain).collect();
     let is_wanted = |path: &Path| {
         apart.is_empty() || {
             let here = top.join(root.within(&path.to_string_lossy()).unwrap_or_default().trim_start_matches('/'));

@@ -84,7 +84,7 @@ fn folders(root: &Root, declared: &Declared) -> Vec<PathBuf> {
     let paths =
         named.filter(|dataset| dataset.kind() == DatasetKind::File).filter_map(|it| str::from_utf8(&it.name).ok());
     let folder_of = |path: &str| match path.split_once('{') {
-        Some((fixed, _)) => Some(PathBuf::from(fixed.rsplit_once('/')?.0)),
+        Some((fixed, _)) => Some(PathBuf::from(fixed.rsplit_once(std::path::is_separator)?.0)),
         None if root.status(path, None).is_ok_and(|status| status.is_folder) => Some(path.into()),
         None => Path::new(path).parent().map(Path::to_owned),
     };

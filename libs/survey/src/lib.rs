@@ -30,6 +30,7 @@ pub use mentions::mentions;
 pub use present::Present;
 pub use root::{Root, Unread};
 pub use shares::{Protocol, Share};
+pub use windows::SHARES_KEY;
 
 /// Each adds the tables that it finds in its scheduler's usual places on Linux.
 const SCHEDULERS: &[fn(&Root, &Accounts, &mut Survey)] = &[cron::find, systemd::find, at::find];
@@ -54,6 +55,16 @@ pub struct Survey {
 
 impl Survey {
     pub fn of(root: &Root) -> Self {
+        let mut survey = Self::of_schedulers(root);
+        follow::jobs(root, &mut survey);
+        shares::find(root, &mut survey);
+        logs::find(root, &mut survey);
+        survey.consulted = root.take_consulted();
+        survey
+    }
+
+    /// The jobs alone, not followed into their code.
+    fn of_schedulers(root: &Root) -> Self {
         let mut survey = Self::default();
         if let Some(folder) = root.windows() {
             windows::find(root, folder, &mut survey);
@@ -64,10 +75,6 @@ impl Survey {
             survey.accounts = accounts;
         }
         schedulers::number_twins(survey.tables.iter_mut().flat_map(|table| &mut table.jobs));
-        follow::jobs(root, &mut survey);
-        shares::find(root, &mut survey);
-        logs::find(root, &mut survey);
-        survey.consulted = root.take_consulted();
         survey
     }
 

@@ -34,6 +34,7 @@ const POSTGRES: &[&str] = &[
     "/var/lib/pgsql/data/postgresql.conf",
     "/var/lib/pgsql/*/data/postgresql.conf",
     "/var/lib/postgresql/data/postgresql.conf",
+    "C:/Program Files/PostgreSQL/*/data/postgresql.conf",
 ];
 const MYSQL: &[&str] = &["/etc/my.cnf", "/etc/my.cnf.d/*.cnf", "/etc/mysql/my.cnf", "/etc/mysql/*conf.d/*.cnf"];
 
@@ -101,8 +102,9 @@ fn within(folder: &str, path: &str) -> String {
 }
 
 fn matching(root: &Root, pattern: &str) -> Vec<String> {
-    let mut paths = vec![String::new()];
-    for part in pattern.split('/').skip(1) {
+    let mut parts = pattern.split('/');
+    let mut paths = Vec::from_iter(parts.next().map(str::to_owned));
+    for part in parts {
         let glob = globset::Glob::new(part).ok().filter(|_| part.contains('*')).map(|glob| glob.compile_matcher());
         let within = |folder: &String| {
             let names = match &glob {

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use dimout_readers::schedulers::{self, Job};
+use dimout_readers::schedulers::Job;
 use dimout_readers::scripts::{self, Files, Secrets};
 
 use crate::accounts::{Account, Accounts};
 use crate::follow::AsUser;
-use crate::{Root, SCHEDULERS, Survey};
+use crate::{Root, Survey};
 
 pub struct Present {
     pub job: Job,
@@ -22,10 +22,7 @@ pub struct Present {
 impl Present {
     /// The job that has this key, or had it before one of its twins was switched on or off.
     pub fn find(root: &Root, origin: &str, key: &str) -> Option<Self> {
-        let mut survey = Survey::default();
-        let accounts = Accounts::of(root, &mut survey);
-        SCHEDULERS.iter().for_each(|find| find(root, &accounts, &mut survey));
-        schedulers::number_twins(survey.tables.iter_mut().flat_map(|table| &mut table.jobs));
+        let survey = Survey::of_schedulers(root);
         let is_twin = |job: &Job| job.definition.key.split('~').next() == key.split('~').next();
         let twins = survey.jobs().filter(|(place, job)| *place == origin && is_twin(job));
         let job = twins.min_by_key(|(_, job)| job.definition.key != key)?.1.clone();

@@ -4,6 +4,7 @@ use crate::{Root, Survey, settings};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Protocol {
+    /// Or Windows' own file sharing.
     Samba,
     Nfs,
 }

@@ -11,15 +11,14 @@ use std::time::{Duration, SystemTime};
 use bstr::ByteSlice;
 use dimout_model::findings::Definition;
 use dimout_model::{Failure, Result};
-use dimout_proto::changes::Job;
 use dimout_readers::schedulers::crontab::{self, Form, PAUSED};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::rename::{aside, beside, check_folder, check_free, found, keep_both};
-use super::{Change, Plan, Reversible, Scene, path_bytes, quoted};
-use crate::changes::allow;
-use crate::sensors::Context;
+use super::{Change, Plan, Reversible, Scene, path_bytes};
+use crate::config::Config;
+use crate::os::shell::quoted;
 
 #[derive(Serialize, Deserialize)]
 pub struct Pause {
@@ -30,26 +29,8 @@ pub struct Pause {
     hash: u64,
 }
 
-pub fn plan(context: &Context, Job { key, origin }: &Job) -> Result<Plan> {
-    let config = &context.config;
-    let surveyed = context.shared.surveyed.borrow().clone().unwrap_or_default();
-    let job = surveyed.definitions.iter().find(|job| job.key == *key);
-    let job =
-        job.ok_or_else(|| Failure::not_found("the host's agent knows no such job").hint("try again in a minute"))?;
-    allow::require("pause", &allow::of(config)?.pause, &job.name)?;
-    if job.enabled && matches!(&*job.scheduler, "systemd" | "at") {
-        return super::switch::plan(config, &Job { key: key.clone(), origin: origin.clone() });
-    }
-    if job.scheduler != "cron" || job.line == 0 {
-        return Err(Failure::refused(format!(
-            "{} is not a line in a crontab, an enabled timer or a job of at",
-            job.name
-        ))
-        .hint("pause it with a pair of the host's own actions: --begin and --undo"));
-    }
-    if !job.enabled {
-        return Err(Failure::refused(format!("{} is not enabled", job.name)));
-    }
+/// For an enabled line.
+pub fn plan(config: &Config, job: &Definition, origin: &str) -> Result<Plan> {
     let file = fs_err::canonicalize(config.local(Path::new(origin)))?;
     let text = fs_err::read(&file)?;
     // The survey may be a moment behind the file.

@@ -1,7 +1,5 @@
 //! The files that a name stands for: one file, a family or all in a folder.
 
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
 use bstr::ByteSlice;
@@ -27,13 +25,18 @@ pub struct FileSet {
 }
 
 fn is_dated(path: &Path) -> bool {
-    path.as_os_str().as_bytes().contains_str(family::DATE)
+    path.as_os_str().as_encoded_bytes().contains_str(family::DATE)
+}
+
+/// The coordinator has the names of Windows in lower case.
+fn is_same(one: &[u8], other: &[u8]) -> bool {
+    one == other || cfg!(windows) && one.to_lowercase() == other.to_lowercase()
 }
 
 impl FileSet {
     /// The set, and the folder that it must not lead out of.
     pub fn find<'a>(config: &'a Config, name: &[u8]) -> Result<(Self, &'a Path)> {
-        let name = Path::new(OsStr::from_bytes(name));
+        let name = &*dimout_os::path_of(name);
         let missing = || Failure::not_found(format!("{} is not on this host", name.display()));
         let fixed =
             name.ancestors().find(|part| !is_dated(part)).filter(|part| part.is_absolute()).ok_or_else(missing)?;
@@ -44,7 +47,7 @@ impl FileSet {
         // A share outside `root` goes by its own path.
         let share = config.shares.iter().find(|share| !share.starts_with(&config.root) && fixed.starts_with(share));
         let (local, bound) = share.map_or((config.local(fixed), &config.root), |share| (fixed.to_owned(), share));
-        let found = local.canonicalize().map_err(|_| missing())?;
+        let found = local.canonicalize().map(dimout_os::plain).map_err(|_| missing())?;
         let set = match (found.is_dir(), found.parent(), found.file_name()) {
             (true, ..) => Self { base: found.clone(), rest: rest.to_owned() },
             (false, Some(folder), Some(file)) if found.is_file() => Self { base: folder.into(), rest: file.into() },
@@ -100,8 +103,8 @@ impl FileSet {
     pub fn contains(&self, path: &Path) -> bool {
         let inside = if self.rest.components().count() == 1 { path.file_name().map(Path::new) } else { None };
         let fits = |inside: &Path| {
-            let (inside, rest) = (inside.as_os_str().as_bytes(), self.rest.as_os_str().as_bytes());
-            inside == rest || (is_dated(&self.rest) && *family::of(inside) == *rest)
+            let (inside, rest) = (inside.as_os_str().as_encoded_bytes(), self.rest.as_os_str().as_encoded_bytes());
+            is_same(inside, rest) || (is_dated(&self.rest) && is_same(&family::of(inside), rest))
         };
         self.is_folder() || inside.filter(|_| self.is_flat()).or(path.strip_prefix(&self.base).ok()).is_some_and(fits)
     }

@@ -2,12 +2,16 @@
 //! holds all that a guard needs to make it and to undo it.
 
 pub mod actions;
+#[cfg(unix)]
 pub mod crontab;
+#[cfg(unix)]
 mod deny;
 pub mod file_set;
 mod grants;
+#[cfg(unix)]
 mod listener;
 mod mariadb;
+#[cfg(unix)]
 pub mod opener;
 mod postgres;
 pub mod rename;
@@ -18,7 +22,7 @@ use std::path::{Path, PathBuf};
 
 use dimout_model::clock::SECOND;
 use dimout_model::findings::Scope;
-use dimout_model::{Clock, Failure, Millis, Result};
+use dimout_model::{Clock, Failure, Millis, Result, paths};
 use dimout_proto::changes::{Preview, Target, target::Kind};
 use serde::{Deserialize, Serialize};
 
@@ -46,8 +50,10 @@ pub trait Reversible {
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Change {
+    #[cfg(unix)]
     Deny(deny::Deny),
     Rename(rename::Rename),
+    #[cfg(unix)]
     Pause(crontab::Pause),
     Switch(steps::schedulers::Switch),
     Revoke(grants::Revoke),
@@ -60,8 +66,10 @@ pub enum Change {
 impl Change {
     pub fn as_dyn(&self) -> &dyn Reversible {
         match self {
+            #[cfg(unix)]
             Self::Deny(change) => change,
             Self::Rename(change) => change,
+            #[cfg(unix)]
             Self::Pause(change) => change,
             Self::Switch(change) => change,
             Self::Revoke(change) => change,
@@ -116,18 +124,17 @@ impl Plan {
     }
 
     pub fn has_listener(&self) -> bool {
-        matches!(self.change, Change::Deny(_))
+        self.method == "deny"
     }
 
     /// What somebody could have wanted, unseen, while this was held.
     pub fn blind_spots(&self, refusals_missed: bool) -> Vec<Scope> {
-        let scope = |name: &String| match (name.starts_with('/'), name.split_once(':')) {
+        let scope = |name: &String| match (paths::is_absolute(name), name.split_once(':')) {
             (true, _) => Some(Scope::files(name.as_bytes())),
             (_, Some(("account" | "job" | "action", _)) | None) => None,
             (_, Some((_, table))) => Some(Scope::tables("", table)),
         };
-        let is_blind =
-            refusals_missed || self.witness.is_empty() && !matches!(self.change, Change::Pause(_) | Change::Switch(_));
+        let is_blind = refusals_missed || self.witness.is_empty() && self.method != "pause";
         self.touches.iter().filter(|_| is_blind).filter_map(scope).collect()
     }
 
@@ -145,6 +152,9 @@ pub fn plan(context: &Context, target: &Target, length: Millis) -> Result<Plan> 
         Kind::Files(name) => {
             let (set, files) = file_set::FileSet::resolve(config, name)?;
             let touches = vec![config.on_host(&set.name()).display().to_string()];
+            #[cfg(windows)]
+            let plan = rename::plan(&set, files, target, Some("the host runs Windows"));
+            #[cfg(unix)]
             let plan = match deny::unavailable(&set) {
                 None if !target.rename => Ok(deny::plan(set, target)),
                 why => rename::plan(&set, files, target, why),
@@ -153,7 +163,7 @@ pub fn plan(context: &Context, target: &Target, length: Millis) -> Result<Plan> 
         }
         Kind::Table(table) => server::plan(config, table, target, false),
         Kind::Account(account) => server::plan(config, account, target, true),
-        Kind::Job(job) => crontab::plan(context, job),
+        Kind::Job(job) => switch::plan(context, job),
         Kind::Actions(actions) => actions::plan(config, actions, target),
         Kind::Steps(session) => steps::plan(config, session.lasting, length),
     }
@@ -167,6 +177,7 @@ pub struct Scene {
     deadline: Moment,
     /// What people should be told; they go in the journal's next line.
     pub notes: Vec<String>,
+    #[cfg(unix)]
     listener: Option<listener::Listener>,
     pub desk: Option<std::sync::Arc<steps::Desk>>,
     /// The undo has left the change in place on purpose, so the hold ends as kept.
@@ -175,7 +186,16 @@ pub struct Scene {
 
 impl Scene {
     pub fn new(folder: &Path, clock: Clock, deadline: Moment) -> Self {
-        Self { folder: folder.to_owned(), clock, deadline, notes: Vec::new(), listener: None, desk: None, stays: false }
+        Self {
+            folder: folder.to_owned(),
+            clock,
+            deadline,
+            notes: Vec::new(),
+            #[cfg(unix)]
+            listener: None,
+            desk: None,
+            stays: false,
+        }
     }
 
     fn note(&mut self, note: String) {
@@ -186,19 +206,14 @@ impl Scene {
 
     /// Called often while the change is held.
     pub fn tend(&mut self) {
+        #[cfg(unix)]
         self.listener.iter_mut().for_each(listener::Listener::write_down);
     }
-}
-
-/// A path for a shell.
-fn quoted(path: &Path) -> String {
-    shell_words::quote(&path.to_string_lossy()).into_owned()
 }
 
 /// Paths are bytes, and JSON is not.
 mod path_bytes {
     use std::ffi::OsString;
-    use std::os::unix::ffi::{OsStrExt, OsStringExt};
     use std::path::{Path, PathBuf};
 
     use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -206,7 +221,7 @@ mod path_bytes {
     pub fn serialize<S: Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
         match path.to_str() {
             Some(text) => text.serialize(serializer),
-            None => path.as_os_str().as_bytes().serialize(serializer),
+            None => path.as_os_str().serialize(serializer),
         }
     }
 
@@ -215,11 +230,11 @@ mod path_bytes {
         #[serde(untagged)]
         enum Written {
             Text(String),
-            Bytes(Vec<u8>),
+            Raw(OsString),
         }
         Ok(match Written::deserialize(deserializer)? {
             Written::Text(text) => text.into(),
-            Written::Bytes(bytes) => OsString::from_vec(bytes).into(),
+            Written::Raw(raw) => raw.into(),
         })
     }
 }

@@ -1,19 +1,17 @@
 //! Files moved aside within their folders, where they cannot be denied.
 
-use std::ffi::{CString, OsString};
+use std::ffi::OsString;
 use std::io;
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use dimout_model::{Failure, Result};
+use dimout_os::{can_write, number, plain, rename_new, sync_folder};
 use dimout_proto::changes::Target;
-use nix::unistd::{AccessFlags, access};
 use serde::{Deserialize, Serialize};
 
 use super::file_set::FileSet;
-use super::{Change, Plan, Reversible, Scene, path_bytes, quoted};
-use crate::changes::journal::sync_folder;
+use super::{Change, Plan, Reversible, Scene, path_bytes};
+use crate::os::shell;
 
 /// More could not be put back within two seconds.
 const MOST_FILES: usize = 5000;
@@ -33,7 +31,8 @@ struct Moved {
 
 impl Moved {
     fn at(path: PathBuf) -> Result<Self> {
-        Ok(Self { folder: fs_err::metadata(check_folder(&path)?)?.ino(), path })
+        let folder = check_folder(&path)?;
+        Ok(Self { folder: number(folder, &fs_err::metadata(folder)?), path })
     }
 }
 
@@ -55,20 +54,6 @@ pub fn found(path: &Path) -> io::Result<Option<std::fs::Metadata>> {
     }
 }
 
-/// Fails with `AlreadyExists` rather than replace anything.
-fn rename_new(from: &Path, to: &Path) -> io::Result<()> {
-    let [old, new] = [from, to].map(|path| CString::new(path.as_os_str().as_bytes()));
-    let (old, new, here) = (old?, new?, libc::AT_FDCWD);
-    // SAFETY: both names end in NUL and outlive the call.
-    if unsafe { libc::syscall(libc::SYS_renameat2, here, old.as_ptr(), here, new.as_ptr(), libc::RENAME_NOREPLACE) }
-        == 0
-    {
-        return Ok(());
-    }
-    // Network file systems and old kernels lack that flag.
-    if found(to)?.is_some() { Err(io::ErrorKind::AlreadyExists.into()) } else { fs_err::rename(from, to) }
-}
-
 /// Gives what was moved aside a name of its own, for good.
 pub fn keep_both(path: &Path, scene: &mut Scene) -> Result<()> {
     let kept = beside(path, &format!(".before-{}", scene.folder.file_name().unwrap_or_default().display()));
@@ -84,7 +69,7 @@ pub fn keep_both(path: &Path, scene: &mut Scene) -> Result<()> {
 /// Refuses a folder that cannot be written, or that a link has replaced since the plan.
 pub fn check_folder(file: &Path) -> Result<&Path> {
     let folder = file.parent().unwrap_or(file);
-    if fs_err::canonicalize(folder)? != folder || access(folder, AccessFlags::W_OK).is_err() {
+    if plain(fs_err::canonicalize(folder)?) != folder || !can_write(folder) {
         return Err(Failure::refused(format!("{} is not a folder that the agent can write", folder.display())));
     }
     Ok(folder)
@@ -113,11 +98,15 @@ pub fn plan(set: &FileSet, mut files: Vec<PathBuf>, target: &Target, why: Option
     files.sort();
     files.iter().try_for_each(|file| check_free(file))?;
     let steps = vec![format!("rename {} to .NAME.dimout, in the same folder", set.in_words())];
-    let undo = files.iter().map(|file| format!("mv -n {} {}", quoted(&aside(file)), quoted(file))).collect();
+    let undo = files.iter().map(|file| shell::rename(&aside(file), file)).collect();
     let change = Change::Rename(Rename { files: files.into_iter().map(Moved::at).collect::<Result<_>>()? });
     Ok(Plan::new("rename", change, Vec::new(), steps, undo).limits([
         &format!("The files are renamed{because}. Who fails to find them cannot be seen."),
-        "Files written during the window, open files and hard links stay readable.",
+        if cfg!(windows) {
+            "Files written during the window stay readable. A file that is open at the start may call the window off."
+        } else {
+            "Files written during the window, open files and hard links stay readable."
+        },
         "A backup or mirror taken during the window has the files under their temporary names.",
     ]))
 }
@@ -144,12 +133,13 @@ impl Reversible for Rename {
 
     fn undo(&self, scene: &mut Scene) -> Result<()> {
         let mut put_back = |Moved { path, folder }: &Moved| -> Result<()> {
+            let above = path.parent().unwrap_or(path);
             match (found(&aside(path))?, found(path)?) {
                 (Some(_), None) => rename_new(&aside(path), path)?,
                 (Some(_), Some(_)) => keep_both(path, scene)?,
                 (None, Some(_)) => {}
                 // A mount that is not there yet, at boot, looks like an empty folder or none.
-                (None, None) if found(path.parent().unwrap_or(path))?.is_none_or(|found| found.ino() != *folder) => {
+                (None, None) if found(above)?.is_none_or(|found| number(above, &found) != *folder) => {
                     return Err(Failure::unavailable(format!(
                         "{} is not to be found; is it mounted?",
                         aside(path).display()
@@ -173,8 +163,7 @@ mod tests {
     fn a_file_written_meanwhile_is_kept_beside_the_old_one() {
         let folder = tempfile::tempdir().unwrap();
         let folder = folder.path().canonicalize().unwrap();
-        let [plain, rewritten] =
-            [&b"caf\xe9.csv"[..], b"b.csv"].map(|name| folder.join(std::ffi::OsStr::from_bytes(name)));
+        let [plain, rewritten] = [&b"caf\xe9.csv"[..], b"b.csv"].map(|name| folder.join(dimout_os::path_of(name)));
         let files = [&plain, &rewritten]
             .map(|path| fs_err::write(path, "old").map(|()| Moved::at(path.clone()).unwrap()).unwrap());
         let change: Rename = serde_json::from_value(serde_json::json!(Rename { files: files.into() })).unwrap();

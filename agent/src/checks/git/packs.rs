@@ -2,7 +2,6 @@
 
 use std::fs::File;
 use std::io::{BufReader, Read, Seek, SeekFrom};
-use std::os::unix::fs::FileExt;
 
 use super::{LARGEST_OBJECT, inflate};
 
@@ -43,7 +42,7 @@ impl Pack {
     fn offset_of(&self, id: &[u8]) -> Option<u64> {
         let read = |at: u64, length: usize| {
             let mut bytes = vec![0; length];
-            self.index.read_exact_at(&mut bytes, at).ok().map(|()| bytes)
+            dimout_os::read_exact_at(&self.index, &mut bytes, at).ok().map(|()| bytes)
         };
         let number = |at, length| Some(read(at, length)?.iter().fold(0, |sum, byte| sum << 8 | u64::from(*byte)));
         read(0, 8).filter(|head| head == INDEX_HEAD)?;

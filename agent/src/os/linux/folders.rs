@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::fs::{File, Metadata};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use nix::dir::Dir;
@@ -47,4 +47,18 @@ pub fn walk(top: &Path, mut visit: impl FnMut(&Path, io::Result<Metadata>) -> bo
             return;
         }
     }
+}
+
+pub fn is_harmless_to_watch(_: &Path) -> bool {
+    true
+}
+
+/// Why reads of this file of the share at `_top` can go unseen, if they can.
+pub fn hides_reads(_top: &Path, _: &Path, file: &Metadata) -> Option<&'static str> {
+    (file.is_symlink() || file.is_file() && file.nlink() > 1).then_some(crate::os::LINK)
+}
+
+/// By its access time, if that is later than its last change.
+pub fn last_read(file: &Metadata) -> Option<dimout_model::Millis> {
+    (file.atime() > file.mtime().max(file.ctime())).then(|| file.atime() * 1000)
 }

@@ -4,13 +4,17 @@ pub mod connector;
 pub mod connects;
 pub mod fanotify;
 pub mod folders;
+pub(crate) mod guards;
 pub mod handles;
 pub mod memory;
 pub mod mounts;
 mod netlink;
 pub mod privileges;
 pub mod proc;
+pub mod programs;
+pub mod shell;
 pub mod sockets;
+pub mod system;
 
 use std::io;
 use std::os::fd::{BorrowedFd, FromRawFd, OwnedFd, RawFd};

@@ -2,36 +2,52 @@
 //!
 //! The `listener` (or, without root, the `fallback`) notes what happens in [`Seen`]. The `coverage`
 //! thread keeps the marks in place and proves them, the `walk` lists what exists, and the `report`
-//! turns what was seen into findings twice a second.
+//! turns what was seen into findings twice a second. On `windows` only the walk is the same, and the `audit` takes the place of the rest.
 
+#[cfg(any(windows, test))]
+mod audit;
+#[cfg(unix)]
 mod coverage;
+#[cfg(unix)]
 mod fallback;
+#[cfg(unix)]
 mod holders;
+#[cfg(unix)]
 mod listener;
+#[cfg(unix)]
 mod moves;
+#[cfg_attr(windows, expect(dead_code, reason = "no job's own files are told apart there"))]
 mod noise;
+#[cfg(unix)]
 mod part;
+#[cfg(unix)]
 mod report;
+#[cfg(unix)]
 mod seen;
 pub(super) mod shares;
 mod walk;
+#[cfg(windows)]
+mod windows;
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+#[cfg(unix)]
 use dimout_model::{Failure, Result};
 
-use self::listener::Listener;
-use self::report::Reporter;
-use self::seen::Seen;
 use self::shares::Watched;
+#[cfg(windows)]
+pub use self::windows::run;
+#[cfg(unix)]
+use self::{listener::Listener, report::Reporter, seen::Seen};
 use super::Context;
 
 /// What the threads of this sensor have in common.
 struct Files {
     context: Context,
     watched: Mutex<Arc<Watched>>,
+    #[cfg(unix)]
     seen: Arc<Mutex<Seen>>,
     walks: Mutex<walk::Walks>,
     /// Set when any thread ends, so that all do.
@@ -66,6 +82,7 @@ impl Drop for Vital<'_> {
     }
 }
 
+#[cfg(unix)]
 pub fn run(context: &Context) -> Result<()> {
     let files = Arc::new(Files {
         context: context.clone(),

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use bstr::ByteSlice;
+use dimout_model::paths;
 
 #[rustfmt::skip]
 const SYSTEM_FOLDERS: &[&str] = &[
@@ -32,7 +33,14 @@ fn name(path: &Path) -> &[u8] {
 pub fn is_no_share(folder: &Path) -> bool {
     let is_everybodys =
         ["/", "/home", "/opt", "/tmp", "/var", "/var/lib", "/var/log", "/var/tmp"].map(Path::new).contains(&folder);
-    is_everybodys || belongs_to_system(folder)
+    is_everybodys || belongs_to_system(folder) || belongs_to_windows(&paths::comparable(&folder.to_string_lossy()))
+}
+
+fn belongs_to_windows(folder: &str) -> bool {
+    ["c:/", "c:/programdata", "c:/temp", "c:/users"].contains(&folder)
+        || ["c:/windows", "c:/program files", "c:/program files (x86)"]
+            .iter()
+            .any(|it| Path::new(folder).starts_with(it))
 }
 
 pub fn belongs_to_system(folder: &Path) -> bool {

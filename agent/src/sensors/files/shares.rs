@@ -1,17 +1,17 @@
 //! The folders that are watched: those of `agent.toml`, and those that the host's own files name.
 
-use std::fs::File;
 use std::io;
-use std::os::fd::AsFd;
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+#[cfg(unix)]
+use std::{fs::File, os::fd::AsFd, os::unix::fs::MetadataExt};
 
 use super::noise;
-use crate::os::folders;
-use crate::os::handles::Handle;
 use crate::os::mounts::Mounts;
+#[cfg(unix)]
+use crate::os::{folders, handles::Handle};
 use crate::sensors::Context;
+
+const SEPARATOR: u8 = std::path::MAIN_SEPARATOR as u8;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Share {
@@ -26,20 +26,23 @@ pub struct Share {
 impl Share {
     /// The name, in findings, of a path that lies in this share.
     pub fn name_of(&self, local: &Path) -> Option<Vec<u8>> {
-        let (path, top) = (local.as_os_str().as_bytes(), self.local.as_os_str().as_bytes());
-        let rest = path.strip_prefix(top.strip_suffix(b"/").unwrap_or(top))?;
-        let named = self.named.as_os_str().as_bytes();
-        let named = if rest.is_empty() { named } else { named.strip_suffix(b"/").unwrap_or(named) };
-        rest.first().is_none_or(|byte| *byte == b'/').then(|| [named, rest].concat())
+        let (path, top) = (local.as_os_str().as_encoded_bytes(), self.local.as_os_str().as_encoded_bytes());
+        let rest = path.strip_prefix(top.strip_suffix(&[SEPARATOR]).unwrap_or(top))?;
+        let named = self.named.as_os_str().as_encoded_bytes();
+        let named = if rest.is_empty() { named } else { named.strip_suffix(&[SEPARATOR]).unwrap_or(named) };
+        rest.first().is_none_or(|byte| *byte == SEPARATOR).then(|| [named, rest].concat())
     }
 
+    #[cfg(unix)]
     fn holds(&self, local: &Path) -> bool {
-        let (path, top) = (local.as_os_str().as_bytes(), self.local.as_os_str().as_bytes());
-        path.strip_prefix(top).is_some_and(|rest| top == b"/" || rest.first().is_none_or(|byte| *byte == b'/'))
+        let (path, top) = (local.as_os_str().as_encoded_bytes(), self.local.as_os_str().as_encoded_bytes());
+        path.strip_prefix(top)
+            .is_some_and(|rest| top.ends_with(&[SEPARATOR]) || rest.first().is_none_or(|byte| *byte == SEPARATOR))
     }
 }
 
 /// A folder on a marked file system. It is not kept open, which would stop anybody from unmounting it.
+#[cfg(unix)]
 #[derive(Clone)]
 pub struct Anchor {
     pub folder: PathBuf,
@@ -49,6 +52,7 @@ pub struct Anchor {
     pub mount: i32,
 }
 
+#[cfg(unix)]
 impl Anchor {
     pub fn at(folder: &Path) -> io::Result<Self> {
         let open = folders::open(folder)?;
@@ -69,10 +73,12 @@ impl Anchor {
 pub struct Watched {
     pub shares: Vec<Share>,
     /// One for each mount, those of shares before that of root.
+    #[cfg(unix)]
     pub anchors: Vec<Anchor>,
 }
 
 impl Watched {
+    #[cfg(unix)]
     pub fn holds(&self, local: &Path) -> bool {
         self.shares.iter().any(|share| share.holds(local))
     }
@@ -84,7 +90,7 @@ impl Watched {
 }
 
 pub fn bytes(path: impl Into<PathBuf>) -> Vec<u8> {
-    path.into().into_os_string().into_vec()
+    path.into().into_os_string().into_encoded_bytes()
 }
 
 /// The shares that are there, none inside another; and the configured ones that are not, with the reason.
@@ -96,6 +102,7 @@ pub fn find(context: &Context, mounts: &Mounts) -> (Vec<Share>, Vec<(PathBuf, io
         Some(mount) if mount.is_network() => Ok(path.to_owned()),
         _ => path
             .canonicalize()
+            .map(dimout_os::plain)
             .and_then(|path| if path.is_dir() { Ok(path) } else { Err(io::ErrorKind::NotADirectory.into()) }),
     };
     let (mut found, mut missing) = (Vec::new(), Vec::new());
@@ -112,7 +119,10 @@ pub fn find(context: &Context, mounts: &Mounts) -> (Vec<Share>, Vec<(PathBuf, io
     found.sort();
     let mut shares: Vec<Share> = Vec::new();
     for (named, local) in found {
-        if !shares.iter().any(|outer| outer.name_of(&local).is_some_and(|name| name == named.as_os_str().as_bytes())) {
+        if !shares
+            .iter()
+            .any(|outer| outer.name_of(&local).is_some_and(|name| name == named.as_os_str().as_encoded_bytes()))
+        {
             shares.push(Share { named, local, by_access_times: false });
         }
     }

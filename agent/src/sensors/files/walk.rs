@@ -1,17 +1,15 @@
 //! Lists the files of each share, slowly and in little memory, and finds those whose reads can go unseen.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ffi::OsStr;
 use std::fs::Metadata;
 use std::io::{self, BufRead, BufReader, BufWriter, Write};
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use dimout_model::clock::{DAY, HOUR};
 use dimout_model::findings::{Access, ConsumerRef, DatasetRef, Findings, Presence, Problems};
 use dimout_model::{Clock, Millis, Result, family};
+use dimout_os::path_of;
 use dimout_proto::token::fingerprint;
 use foldhash::HashSet;
 
@@ -26,7 +24,6 @@ const MOST_FAMILIES: usize = 100_000;
 /// Past this many limits in a share, they are widened to their folders.
 const MOST_LIMITS: usize = 200;
 
-const LINK: &str = "it is a link, or holds many, and a read under the file's other name is not counted here";
 const UNREADABLE: &str = "the folder cannot be read";
 
 /// By the shares' names.
@@ -96,6 +93,10 @@ pub fn keep_walking(files: &Files) {
     }
 }
 
+fn whole_seconds(time: std::time::SystemTime) -> Millis {
+    jiff::Timestamp::try_from(time).map_or(0, |time| time.as_second() * 1000)
+}
+
 struct Walk<'a> {
     files: &'a Files,
     share: &'a Share,
@@ -115,11 +116,11 @@ impl<'a> Walk<'a> {
         let mut walk = Self { files, share, findings, families, limits, unreadable, list: None, since: 0 };
         if let Some(folder) = files.context.state.as_ref().map(|state| state.join("shares")) {
             crate::state::private_folder(&folder)?;
-            let name = fingerprint(share.named.as_os_str().as_bytes());
+            let name = fingerprint(share.named.as_os_str().as_encoded_bytes());
             // A fixed name, so that a walk that is cut short leaves nothing more behind than the last one did.
             _ = std::fs::remove_file(folder.join("next"));
             let next = tempfile::Builder::new().prefix("next").rand_bytes(0).tempfile_in(&folder)?;
-            walk.since = folder.join(&name).metadata().map_or(0, |list| list.mtime() * 1000);
+            walk.since = folder.join(&name).metadata().and_then(|list| list.modified()).map_or(0, whole_seconds);
             walk.list = Some((BufWriter::new(next), folder.join(name)));
         }
         Ok(walk)
@@ -181,14 +182,14 @@ impl<'a> Walk<'a> {
             }
         };
         let family = family::of(&name).into_owned();
-        if metadata.is_symlink() || metadata.is_file() && metadata.nlink() > 1 {
-            self.limit(family.clone(), LINK);
+        if let Some(reason) = folders::hides_reads(&self.share.local, path, &metadata) {
+            self.limit(family.clone(), reason);
         }
         if !metadata.is_file() {
             return Ok(());
         }
-        let read = metadata.atime() * 1000;
-        if self.share.by_access_times && read > self.since && metadata.atime() > metadata.mtime().max(metadata.ctime())
+        if let Some(read) =
+            folders::last_read(&metadata).filter(|read| self.share.by_access_times && *read > self.since)
         {
             let at = read + self.files.context.clock.now() - Clock::default().now();
             let (dataset, consumer) = (Some(DatasetRef::file(name.clone())), Some(ConsumerRef::default()));
@@ -217,21 +218,20 @@ impl<'a> Walk<'a> {
         if bstr::ByteSlice::contains_str(name, family::DATE) {
             return self.unreadable.is_empty() && self.families.len() < MOST_FAMILIES && !self.families.contains(name);
         }
-        let inside = Path::new(OsStr::from_bytes(name)).strip_prefix(&self.share.named);
-        let found = inside.map(|inside| self.share.local.join(inside).symlink_metadata());
+        let name = path_of(name);
+        let found = name.strip_prefix(&self.share.named).map(|inside| self.share.local.join(inside).symlink_metadata());
         found.is_ok_and(|found| found.is_err_and(|error| error.kind() == io::ErrorKind::NotFound))
     }
 
     fn limit(&mut self, name: Vec<u8>, reason: &'static str) {
-        let as_path = |name: &[u8]| PathBuf::from(OsStr::from_bytes(name));
-        if as_path(&name).ancestors().any(|above| self.limits.contains_key(above.as_os_str().as_bytes())) {
+        if path_of(&name).ancestors().any(|above| self.limits.contains_key(above.as_os_str().as_encoded_bytes())) {
             return;
         }
         self.limits.insert(name, reason);
         while self.limits.len() > MOST_LIMITS {
             let widened = |(name, reason): (Vec<u8>, _)| {
                 let folder =
-                    as_path(&name).parent().filter(|it| it.starts_with(&self.share.named)).map(super::shares::bytes);
+                    path_of(&name).parent().filter(|it| it.starts_with(&self.share.named)).map(super::shares::bytes);
                 (folder.unwrap_or_else(|| super::shares::bytes(&self.share.named)), reason)
             };
             self.limits = std::mem::take(&mut self.limits).into_iter().map(widened).collect();

@@ -2,7 +2,6 @@
 
 use std::fs::{File, Metadata};
 use std::io::{self, Read, Seek};
-use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::Path;
 use std::time::SystemTime;
 
@@ -19,8 +18,12 @@ const SAMPLE: usize = 4096;
 pub struct Identity(u64, Option<SystemTime>);
 
 impl Identity {
-    pub fn of(metadata: &Metadata) -> Self {
-        Self(metadata.ino(), metadata.created().ok())
+    pub fn of(path: &Path, metadata: &Metadata) -> Self {
+        Self(dimout_os::number(path, metadata), metadata.created().ok())
+    }
+
+    pub fn of_open(file: &File) -> io::Result<Self> {
+        Ok(Self(dimout_os::number_and_links(file)?.0, file.metadata()?.created().ok()))
     }
 }
 
@@ -51,11 +54,10 @@ pub struct Content {
 impl Content {
     /// Regular files only, and without moving the access time.
     pub fn open(path: &Path) -> io::Result<Self> {
-        let open = |flags| File::options().read(true).custom_flags(flags | libc::O_NONBLOCK).open(path);
         if !path.metadata()?.is_file() {
             return Err(io::Error::other("it is not a regular file"));
         }
-        let mut content = Self { file: open(libc::O_NOATIME).or_else(|_| open(0))?, zeros: 0, unpacked: None };
+        let mut content = Self { file: dimout_os::open_quietly(path)?, zeros: 0, unpacked: None };
         let mut start = content.read(0, SAMPLE)?;
         while let zeros @ 1.. = start.iter().take_while(|&&byte| byte == 0).count() {
             content.zeros += zeros as u64;
@@ -85,7 +87,7 @@ impl Content {
         let Some((stream, position)) = &mut self.unpacked else {
             let left = self.file.metadata()?.len().saturating_sub(self.zeros + offset);
             let mut bytes = vec![0; left.min(length as u64) as usize];
-            let read = self.file.read_at(&mut bytes, self.zeros + offset)?;
+            let read = dimout_os::read_at(&self.file, &mut bytes, self.zeros + offset)?;
             bytes.truncate(read);
             return Ok(bytes);
         };

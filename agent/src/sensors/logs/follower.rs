@@ -1,7 +1,6 @@
 //! Keeps a track for every log, and reads each in its turn.
 
 use std::collections::BTreeMap;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -130,7 +129,8 @@ impl<'a> Follower<'a> {
     }
 
     fn add(&mut self, path: &Path, metadata: &std::fs::Metadata, reader: Option<String>) -> Result<()> {
-        if self.tracks.iter().any(|track| track.saved.identity == Identity::of(metadata)) {
+        let identity = Identity::of(path, metadata);
+        if self.tracks.iter().any(|track| track.saved.identity == identity) {
             return Ok(());
         }
         self.tracks.push(Track::new(path, metadata, reader, self.now));
@@ -140,7 +140,8 @@ impl<'a> Follower<'a> {
     /// Whether the track is behind, or `None` if it has ended and is gone.
     fn follow(&mut self, number: usize, patterns: &[Pattern]) -> Result<Option<bool>> {
         let track = &mut self.tracks[number];
-        let in_place = track.saved.place.metadata().ok().filter(|it| Identity::of(it) == track.saved.identity);
+        let place = &track.saved.place;
+        let in_place = place.metadata().ok().filter(|it| Identity::of(place, it) == track.saved.identity);
         let mut progress = match &in_place {
             Some(metadata) if track.is_idle(metadata) => Progress::CaughtUp,
             None if !track.unlinked => Progress::Replaced,
@@ -181,13 +182,14 @@ impl<'a> Follower<'a> {
         let outcome = self.inherit_sessions(number).and_then(|()| {
             let track = &mut self.tracks[number];
             let mut content = track.content.take().map_or_else(|| Content::open(&track.saved.place), Ok)?;
-            if Identity::of(&content.file.metadata()?) != track.saved.identity {
+            if Identity::of_open(&content.file)? != track.saved.identity {
                 return Ok(Progress::Replaced);
             }
             let progress = track.read(&mut content, &mut self.reading);
             // A file that is still empty may turn out to be compressed, or to start with zeros.
             let is_begun = track.saved.print.length > 0 || content.file.metadata()?.len() == 0 && track.unlinked;
-            track.content = Some(content).filter(|_| is_begun);
+            let may_hold = dimout_os::HOLDING_IS_HARMLESS || matches!(progress, Ok(Progress::Behind));
+            track.content = Some(content).filter(|_| is_begun && may_hold);
             progress
         });
         let track = &mut self.tracks[number];
@@ -222,8 +224,11 @@ impl<'a> Follower<'a> {
         let found = neighbours.find(&log, &others);
         let track = &mut self.tracks[number];
         let is_held = !overwritten && !track.unlinked && track.content.is_some();
-        let is_deleted =
-            track.content.as_ref().and_then(|it| it.file.metadata().ok()).is_some_and(|it| it.nlink() == 0);
+        let is_deleted = track
+            .content
+            .as_ref()
+            .and_then(|it| dimout_os::number_and_links(&it.file).ok())
+            .is_some_and(|it| it.1 == 0);
         let found_at = found.as_ref().map(|found| found.path.clone());
         let goes_on = match found {
             // The open file is better than any copy of it, unless that has taken its place.

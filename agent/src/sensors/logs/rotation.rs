@@ -28,8 +28,8 @@ impl Neighbours {
         let files = log.place.parent().into_iter().flat_map(paths::entries);
         let mut files: Vec<_> =
             files.filter_map(|path| path.metadata().ok().map(|metadata| (path, metadata))).collect();
-        files.retain(|(_, metadata)| {
-            Identity::of(metadata) == log.identity
+        files.retain(|(path, metadata)| {
+            Identity::of(path, metadata) == log.identity
                 || metadata.is_file() && metadata.modified().is_ok_and(|time| time + SLACK >= log.modified)
         });
         files.sort_by_key(|(_, metadata)| metadata.modified().ok());
@@ -44,7 +44,7 @@ impl Neighbours {
     /// only begin alike, so that comes last. `others` are the files that hold other logs.
     pub fn find(&self, log: &Saved, others: &[Identity]) -> Option<Found> {
         let candidates = self.files.iter().filter_map(|(path, metadata)| {
-            let identity = Identity::of(metadata);
+            let identity = Identity::of(path, metadata);
             let (itself, in_place) = (identity == log.identity, *path == log.name);
             let may_be_copy = log.print.length > 0 && (in_place || paths::is_copy_of(path, &log.name));
             let mut content = (itself || may_be_copy).then(|| Content::open(path).ok())??;

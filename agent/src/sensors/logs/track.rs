@@ -91,7 +91,7 @@ impl Track {
             reader: reader.unwrap_or_else(random),
             name: path.to_owned(),
             place: path.to_owned(),
-            identity: Identity::of(metadata),
+            identity: Identity::of(path, metadata),
             modified: metadata.modified().unwrap_or(SystemTime::UNIX_EPOCH),
             print: Print::default(),
             taken: Default::default(),
@@ -116,7 +116,7 @@ impl Track {
     }
 
     pub fn move_to(&mut self, path: PathBuf, content: Content) -> io::Result<()> {
-        self.saved.identity = Identity::of(&content.file.metadata()?);
+        self.saved.identity = Identity::of_open(&content.file)?;
         (self.saved.place, self.content, self.seen, self.unlinked) = (path, Some(content), None, false);
         Ok(())
     }

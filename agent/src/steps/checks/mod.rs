@@ -27,7 +27,8 @@ impl Check {
     fn launch(&self) -> Result<Launch> {
         let input = serde_json::to_vec(self).map_err(Failure::internal)?;
         let clock = dimout_model::clock::OFFSET_FILE_VARIABLE;
-        let variables = Some(std::env::var(clock).into_iter().map(|file| (clock.to_owned(), file)).collect());
+        let kept = crate::os::programs::VITAL_VARIABLES.into_iter().chain([clock]);
+        let variables = Some(kept.filter_map(|name| Some((name.to_owned(), std::env::var(name).ok()?))).collect());
         Ok(Launch { arguments: vec!["check".into()], variables, input, answers: true, ..Launch::default() })
     }
 }

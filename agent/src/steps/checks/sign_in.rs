@@ -1,6 +1,5 @@
 //! Whether a job's own database credentials still sign in. Each is tried once, as the job's user.
 
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -10,7 +9,6 @@ use dimout_proto::steps::Credential;
 use dimout_readers::scripts::SignIn;
 use dimout_sql::Dialect;
 use dimout_survey::Present;
-use nix::unistd::{geteuid, seteuid};
 use serde::{Deserialize, Serialize};
 use sqlx::ConnectOptions;
 use sqlx::mysql::{MySqlConnectOptions, MySqlDatabaseError};
@@ -18,6 +16,7 @@ use sqlx::postgres::PgConnectOptions;
 
 use crate::config::{Config, Database};
 use crate::database::{self, APPLICATION, Connection, Mode};
+use crate::os::programs::acting_as;
 use crate::steps::launch::Launch;
 use crate::steps::schedulers;
 
@@ -94,10 +93,7 @@ impl Check {
 
     async fn judge(&self, attempt: &Attempt) -> Result<(&'static str, String, Option<Millis>)> {
         // A server may go by who is at the other end of its socket.
-        let own = geteuid();
-        seteuid(self.uid.into()).map_err(std::io::Error::from)?;
-        let tried = tokio::time::timeout(TIME_TO_CONNECT, attempt.connect()).await;
-        seteuid(own).map_err(std::io::Error::from)?;
+        let tried = acting_as(self.uid, tokio::time::timeout(TIME_TO_CONNECT, attempt.connect())).await?;
         let error = match tried.unwrap_or_else(|_| Err(std::io::Error::from(std::io::ErrorKind::TimedOut).into())) {
             Ok(connection) => {
                 let expires = match attempt.is_postgres {
@@ -160,6 +156,7 @@ impl Attempt {
             local(usual.iter().find(is_there).unwrap_or(&usual[0]))
         };
         let socket = match &*it.host {
+            _ if cfg!(windows) => None,
             host if host.starts_with('/') => Some(local(host)),
             "" if is_postgres => Some(first(&POSTGRES_SOCKETS, &format!("/.s.PGSQL.{port}"))),
             "" | "localhost" if !is_postgres && !it.socket.is_empty() => Some(local(&it.socket)),
@@ -167,7 +164,7 @@ impl Attempt {
             _ => None,
         };
         let host = if it.host.is_empty() || socket.is_some() { "localhost" } else { &it.host };
-        let is_open = || local(&it.place).metadata().is_ok_and(|file| file.mode() & 0o077 != 0);
+        let is_open = || local(&it.place).metadata().is_ok_and(|file| dimout_os::has_open_mode(&file));
         let (state, why) = match it.dialect {
             Dialect::Postgres | Dialect::Mysql if !it.is_known() => {
                 ("unknown", "it is worked out only when the job runs")

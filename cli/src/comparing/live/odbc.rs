@@ -1,12 +1,11 @@
-//! Any other database, through unixODBC. It is loaded when needed, so that building needs none of it.
+//! Any other database, through ODBC. It is loaded when needed, so that building needs none of it.
 
-use std::ffi::{CStr, c_void};
+use std::ffi::c_void;
 use std::ptr::{null, null_mut};
 
 use dimout_agent::config::Database;
 use dimout_model::{Failure, Result};
 use dimout_reconcile::Declared;
-use nix::libc::{RTLD_NOW, dlopen, dlsym};
 
 use super::{Feed, Wanted, broke_off, marked};
 
@@ -29,9 +28,7 @@ macro_rules! functions {
             fn load() -> Option<Self> {
                 // SAFETY: the library is never unloaded, and each type is the one that sql.h declares.
                 unsafe {
-                    let library = Some(dlopen(c"libodbc.so.2".as_ptr(), RTLD_NOW)).filter(|it| !it.is_null())?;
-                    let find = |name: &CStr| Some(dlsym(library, name.as_ptr())).filter(|it| !it.is_null());
-                    Some(Self { $($field: std::mem::transmute::<Handle, unsafe extern "C" fn($($parameter),*) -> i16>(find($name)?),)* })
+                    Some(Self { $($field: std::mem::transmute::<Handle, unsafe extern "C" fn($($parameter),*) -> i16>(crate::os::odbc_function($name)?),)* })
                 }
             }
         }

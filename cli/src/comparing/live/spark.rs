@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader, Write};
-use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::sync::{Mutex, PoisonError};
@@ -46,8 +45,7 @@ pub fn is_url(url: &str) -> bool {
 
 impl Session {
     fn start(database: &Database) -> Result<Self> {
-        let folder =
-            tempfile::Builder::new().permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700)).tempdir()?;
+        let folder = crate::os::socket_folder()?;
         let program = std::env::var_os("PYSPARK_DRIVER_PYTHON").or_else(|| std::env::var_os("PYSPARK_PYTHON"));
         let mut command = Command::new(program.unwrap_or("python3".into()));
         // From a file, since with -c Python would look for modules in the current folder.
@@ -118,7 +116,7 @@ pub(super) fn read(database: &Database, wanted: &Wanted, feed: &mut Feed) -> Res
             .hint("try the same table or query in `spark-sql`, which gives the full message")
     };
     let ask = |what: &str, statement: &str| {
-        let mut stream = UnixStream::connect(&socket).map_err(|error| failed(error.kind().to_string()))?;
+        let mut stream = crate::os::Socket::connect(&socket).map_err(|error| failed(error.kind().to_string()))?;
         writeln!(stream, "{}", json!({ what: marked(statement) })).map_err(|error| failed(error.kind().to_string()))?;
         Ok::<_, Failure>(BufReader::with_capacity(1 << 16, stream))
     };

@@ -63,6 +63,16 @@ impl Job {
         };
         Self { definition, text: text.to_owned(), ..Self::default() }
     }
+
+    /// One that only runs this file, of either system.
+    pub fn of_program(user: &str, path: &str) -> Self {
+        if !dimout_model::paths::is_windows(path) {
+            return Self::new("", user, "", &shell_words::quote(path));
+        }
+        let mut job = Self::named("", path, path, user);
+        job.run_on_windows(&format!("\"{path}\""));
+        job
+    }
 }
 
 /// All that one file defines.

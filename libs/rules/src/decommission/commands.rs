@@ -27,6 +27,10 @@ pub fn powershell(text: &str) -> String {
 }
 
 pub fn remove<S: AsRef<str>>(paths: &[S]) -> String {
+    if paths.iter().any(|path| dimout_model::paths::is_windows(path.as_ref())) {
+        let words: Vec<_> = paths.iter().map(|path| powershell(&path.as_ref().replace('/', "\\"))).collect();
+        return format!("Remove-Item -LiteralPath {}", words.join(", "));
+    }
     paths.iter().fold("rm --".to_owned(), |command, path| format!("{command} {}", word(path.as_ref())))
 }
 

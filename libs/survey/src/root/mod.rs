@@ -3,24 +3,23 @@
 
 mod mounts;
 mod patience;
+#[cfg(unix)]
 mod permission;
 mod plain;
 mod search;
+#[cfg_attr(windows, path = "walk_on_windows.rs")]
 mod walk;
 
 use std::collections::BTreeSet;
 use std::io::Read;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use dimout_model::{Failure, Result};
-use nix::errno::Errno;
-use nix::fcntl::OFlag;
 use patience::Patience;
 use rayon::prelude::*;
 pub(crate) use search::Search;
-use walk::{Place, Top};
+use walk::{Fault, Place, Top};
 
 use crate::accounts::Account;
 
@@ -43,8 +42,8 @@ pub enum Unread {
     Foreign,
     #[error("is not on this disk")]
     Elsewhere,
-    #[error("cannot be read: {}", .0.desc())]
-    Failed(Errno),
+    #[error("cannot be read: {0}")]
+    Failed(Fault),
 }
 
 impl Unread {
@@ -55,21 +54,8 @@ impl Unread {
             Self::Irregular | Self::TooLarge => "look at it yourself",
             Self::Hung => "repair the mount, or unmount it",
             Self::Foreign | Self::Elsewhere => "scan it by its own path",
-            Self::Failed(Errno::EACCES | Errno::EPERM) => "run as root",
-            Self::Failed(_) => "check the path and its links",
+            Self::Failed(fault) => fault.hint().unwrap_or("check the path and its links"),
         }
-    }
-}
-
-impl From<Errno> for Unread {
-    fn from(errno: Errno) -> Self {
-        if matches!(errno, Errno::ENOENT | Errno::ENOTDIR) { Self::Missing } else { Self::Failed(errno) }
-    }
-}
-
-impl From<std::io::Error> for Unread {
-    fn from(error: std::io::Error) -> Self {
-        error.raw_os_error().map_or(Errno::EIO, Errno::from_raw).into()
     }
 }
 
@@ -108,12 +94,8 @@ impl Root {
             Failure::not_found(format!("{} is not a folder that can be read: {why}", path.display()))
                 .hint("name the folder that holds the host's etc")
         })?;
-        Ok(Self {
-            top: Arc::new(top),
-            patience: Some(Mutex::default()),
-            consulted: Some(Mutex::default()),
-            windows: None,
-        })
+        let (windows, top) = (top.running_windows(), Arc::new(top));
+        Ok(Self { top, patience: Some(Mutex::default()), consulted: Some(Mutex::default()), windows })
     }
 
     /// For one survey, which may use every core and may be of a Windows disk.
@@ -130,6 +112,12 @@ impl Root {
 
     pub(crate) fn is_at_rest(&self) -> bool {
         self.consulted.is_none()
+    }
+
+    /// Whether it is the Windows that this program runs on, and no disk.
+    #[cfg(windows)]
+    pub(crate) fn is_running_windows(&self) -> bool {
+        self.top.running_windows().is_some()
     }
 
     pub(crate) fn windows(&self) -> Option<&'static str> {
@@ -172,20 +160,20 @@ impl Root {
     /// The file, and its path with links resolved.
     pub(crate) fn bytes(&self, path: &Path, account: Option<&Arc<Account>>) -> Result<(File, PathBuf), Unread> {
         self.at(path, account, |place, account| {
-            let (file, metadata) = open_regular(&place, account)?;
+            let (file, metadata) = place.open_regular(account)?;
             let mut bytes = Vec::new();
             file.take(if metadata.len() > LARGEST_FILE { 512 } else { LARGEST_FILE }).read_to_end(&mut bytes)?;
             // A compiled program may be of any size: its start is enough to tell what it is.
             if metadata.len() > LARGEST_FILE && !bytes.contains(&0) {
                 return Err(Unread::TooLarge);
             }
-            Ok((File { bytes, owner: metadata.uid() }, place.path))
+            Ok((File { bytes, owner: place.owner() }, place.path))
         })
     }
 
     /// A file of any size, and its path with links resolved.
     pub(crate) fn stream(&self, path: &str) -> Result<(std::fs::File, PathBuf), Unread> {
-        self.at(path, None, |place, _| Ok((open_regular(&place, None)?.0, place.path)))
+        self.at(path, None, |place, _| Ok((place.open_regular(None)?.0, place.path)))
     }
 
     /// The names in a folder, sorted. A name that is not UTF-8 is none that a scheduler takes.
@@ -197,12 +185,7 @@ impl Root {
     /// As `list`, for a folder whose changes do not call for a new survey.
     pub(crate) fn names(&self, folder: &str) -> Result<Vec<String>, Unread> {
         self.at(folder, None, |place, _| {
-            let mut names = Vec::new();
-            for entry in nix::dir::Dir::from_fd(place.open(OFlag::O_DIRECTORY)?)?.iter() {
-                names.extend(
-                    entry?.file_name().to_str().ok().filter(|name| !matches!(*name, "." | "..")).map(str::to_owned),
-                );
-            }
+            let mut names = place.names()?;
             names.sort();
             Ok(names)
         })
@@ -210,8 +193,7 @@ impl Root {
 
     pub(crate) fn status(&self, path: &str, account: Option<&Arc<Account>>) -> Result<Status, Unread> {
         self.at(path, account, |place, _| {
-            let is_folder = place.is(nix::sys::stat::SFlag::S_IFDIR);
-            Ok(Status { is_folder, is_executable: place.stat.st_mode & 0o111 != 0, path: place.path })
+            Ok(Status { is_folder: place.is_folder(), is_executable: place.is_executable(), path: place.path })
         })
     }
 
@@ -222,11 +204,9 @@ impl Root {
     /// What a link says, whether or not that exists.
     pub(crate) fn link(&self, path: &str) -> Option<String> {
         let path = self.within(path)?;
-        let (folder, name) = path.rsplit_once('/').map(|(folder, name)| (folder, name.to_owned()))?;
-        self.at(folder, None, move |place, _| Ok(nix::fcntl::readlinkat(&place.handle, &*name)?))
-            .ok()?
-            .into_string()
-            .ok()
+        let (folder, name) =
+            path.rsplit_once(std::path::is_separator).map(|(folder, name)| (folder, name.to_owned()))?;
+        self.at(folder, None, move |place, _| place.link(&name)).ok()?.into_string().ok()
     }
 
     /// Where a change to `path` would show: the folder that it is or lies in (or else the nearest that
@@ -258,8 +238,13 @@ impl Root {
         work: impl FnOnce(Place, Option<&Account>) -> Result<T, Unread> + Send + 'static,
     ) -> Result<T, Unread> {
         let mut path: PathBuf = path.into();
-        if !path.is_absolute() {
-            path = self.within(&path.to_string_lossy()).ok_or(Unread::Elsewhere)?.into();
+        if !path.starts_with("/") {
+            let text = path.to_string_lossy();
+            // Never a share: a task's author could have the agent sign in to a server of their own.
+            let is_own_drive = self.top.running_windows().is_some() && text.get(1..2) == Some(":");
+            if !is_own_drive {
+                path = self.within(&text).ok_or(Unread::Elsewhere)?.into();
+            }
         }
         // A Windows disk's modes are those of its mount, and say nothing of its users.
         let (top, account) = (self.top.clone(), account.filter(|_| self.windows.is_none()).cloned());
@@ -273,18 +258,4 @@ impl Root {
             None => work(None),
         }
     }
-}
-
-fn open_regular(place: &Place, account: Option<&Account>) -> Result<(std::fs::File, std::fs::Metadata), Unread> {
-    if !place.is(nix::sys::stat::SFlag::S_IFREG) {
-        return Err(Unread::Irregular);
-    }
-    place.check(account, permission::READ)?;
-    let file = std::fs::File::from(place.open(OFlag::empty())?);
-    let metadata = file.metadata()?;
-    // It may have been swapped since it was checked.
-    if (metadata.dev(), metadata.ino()) != (place.stat.st_dev, place.stat.st_ino) {
-        return Err(Unread::Failed(Errno::ESTALE));
-    }
-    Ok((file, metadata))
 }

@@ -5,8 +5,6 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::Duration;
 
-use nix::errno::Errno;
-
 use super::{Unread, mounts};
 
 type Work = Box<dyn FnOnce(&Trail) + Send>;
@@ -67,7 +65,7 @@ impl Patience {
                 self.worker = Some(worker);
                 answer
             }
-            Err(RecvTimeoutError::Disconnected) => Err(Errno::EIO.into()),
+            Err(RecvTimeoutError::Disconnected) => Err(std::io::Error::other("its worker has gone").into()),
             Err(RecvTimeoutError::Timeout) => {
                 let mut hung = self.trail.hung.clone();
                 hung.retain(|(_, worker)| worker.strong_count() > 0);

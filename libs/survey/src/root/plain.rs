@@ -3,8 +3,6 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use nix::sys::stat::SFlag;
-
 use super::{File, Root, Unread};
 use crate::Account;
 
@@ -36,11 +34,9 @@ impl Root {
         self.names(path)
     }
 
-    #[allow(clippy::unnecessary_cast, reason = "the fields are narrower on some processors")]
     pub fn look(&self, path: &str) -> Result<Look, Unread> {
         self.at(path, None, |place, _| {
-            let identity = [place.stat.st_ino as i64, place.stat.st_size as i64, place.stat.st_mtime as i64];
-            Ok(Look { is_folder: place.is(SFlag::S_IFDIR), identity, path: place.path })
+            Ok(Look { is_folder: place.is_folder(), identity: place.identity(), path: place.path })
         })
     }
 }

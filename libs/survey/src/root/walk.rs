@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::ffi::{OsStr, OsString};
 use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
@@ -22,6 +23,28 @@ const HANDLE: OFlag = OFlag::O_PATH.union(OFlag::O_CLOEXEC);
 
 /// Folders that one thread keeps open, on a disk at rest.
 const MOST_KEPT: usize = 24;
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{}", .0.desc())]
+pub struct Fault(Errno);
+
+impl Fault {
+    pub(super) fn hint(&self) -> Option<&'static str> {
+        matches!(self.0, Errno::EACCES | Errno::EPERM).then_some("run as root")
+    }
+}
+
+impl From<Errno> for Unread {
+    fn from(errno: Errno) -> Self {
+        if matches!(errno, Errno::ENOENT | Errno::ENOTDIR) { Self::Missing } else { Self::Failed(Fault(errno)) }
+    }
+}
+
+impl From<std::io::Error> for Unread {
+    fn from(error: std::io::Error) -> Self {
+        error.raw_os_error().map_or(Errno::EIO, Errno::from_raw).into()
+    }
+}
 
 pub struct Top {
     place: Place,
@@ -64,6 +87,10 @@ impl Top {
 
     pub fn at_rest(&self, any_case: bool) -> Self {
         Self { place: self.place.clone(), is_at_rest: true, any_case }
+    }
+
+    pub fn running_windows(&self) -> Option<&'static str> {
+        None
     }
 
     pub fn place(&self) -> &Place {
@@ -144,7 +171,52 @@ impl Place {
         names.find(|name| name.to_lowercase() == wanted).map(Into::into)
     }
 
-    pub fn is(&self, kind: SFlag) -> bool {
+    pub fn is_folder(&self) -> bool {
+        self.is(SFlag::S_IFDIR)
+    }
+
+    pub fn is_executable(&self) -> bool {
+        self.stat.st_mode & 0o111 != 0
+    }
+
+    pub fn owner(&self) -> u32 {
+        self.stat.st_uid
+    }
+
+    #[allow(clippy::unnecessary_cast, reason = "the fields are narrower on some processors")]
+    pub fn identity(&self) -> [i64; 3] {
+        [self.stat.st_ino as i64, self.stat.st_size as i64, self.stat.st_mtime as i64]
+    }
+
+    pub fn names(&self) -> Result<Vec<String>, Unread> {
+        let mut names = Vec::new();
+        for entry in nix::dir::Dir::from_fd(self.open(OFlag::O_DIRECTORY)?)?.iter() {
+            names.extend(
+                entry?.file_name().to_str().ok().filter(|name| !matches!(*name, "." | "..")).map(str::to_owned),
+            );
+        }
+        Ok(names)
+    }
+
+    pub fn link(&self, name: &str) -> Result<OsString, Unread> {
+        Ok(readlinkat(&self.handle, name)?)
+    }
+
+    pub fn open_regular(&self, account: Option<&Account>) -> Result<(std::fs::File, std::fs::Metadata), Unread> {
+        if !self.is(SFlag::S_IFREG) {
+            return Err(Unread::Irregular);
+        }
+        self.check(account, permission::READ)?;
+        let file = std::fs::File::from(self.open(OFlag::empty())?);
+        let metadata = file.metadata()?;
+        // It may have been swapped since it was checked.
+        if (metadata.dev(), metadata.ino()) != (self.stat.st_dev, self.stat.st_ino) {
+            return Err(Errno::ESTALE.into());
+        }
+        Ok((file, metadata))
+    }
+
+    fn is(&self, kind: SFlag) -> bool {
         SFlag::from_bits_truncate(self.stat.st_mode) & SFlag::S_IFMT == kind
     }
 

@@ -1,6 +1,8 @@
 //! The disk of a stopped Windows machine: its name, its time zone and its scheduled tasks.
 
 mod registry;
+#[cfg(windows)]
+mod running;
 
 use dimout_model::findings::HostFacts;
 use dimout_model::mask;
@@ -8,6 +10,9 @@ use dimout_readers::schedulers::windows::{job_file, xml};
 use registry::Registry;
 
 use crate::{Root, Survey};
+
+/// The key that lists a running machine's shares, and the path of its problems.
+pub const SHARES_KEY: &str = r"SYSTEM\CurrentControlSet\Services\LanmanServer\Shares";
 
 /// Folders of tasks inside one another.
 const DEEPEST: usize = 16;
@@ -22,6 +27,11 @@ pub fn find(root: &Root, folder: &str, survey: &mut Survey) {
     }
     let (name, zone) = (name.unwrap_or_default(), zone.unwrap_or("UTC").to_owned());
     survey.host = HostFacts { name, zone, flavour: "windows".to_owned(), ..HostFacts::default() };
+
+    #[cfg(windows)]
+    if root.is_running_windows() {
+        running::find_shares(root, survey);
+    }
 
     let (top, mut tasks) = (format!(r"{folder}\System32\Tasks"), Vec::new());
     files(root, &top, 0, survey, &mut tasks);

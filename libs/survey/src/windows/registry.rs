@@ -1,4 +1,4 @@
-//! The few values that are wanted from a stopped machine's registry hives. SAM and SECURITY are never opened.
+//! The few values that are wanted from the registry, or from a stopped machine's hives. SAM and SECURITY are never opened.
 
 use std::io::Read;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -12,7 +12,12 @@ use crate::{Root, Survey};
 /// Bytes.
 const LARGEST: u64 = 1 << 30;
 
-pub struct Registry(RegistryHive);
+pub enum Registry {
+    Hive(Box<RegistryHive>),
+    /// By its name. A running machine keeps its hives' files to itself.
+    #[cfg(windows)]
+    Running(String),
+}
 
 /// The library trusts some of what it reads.
 fn guarded<T>(work: impl FnOnce() -> Option<T>) -> Option<T> {
@@ -22,6 +27,10 @@ fn guarded<T>(work: impl FnOnce() -> Option<T>) -> Option<T> {
 impl Registry {
     /// A hive that is absent or damaged is a problem.
     pub fn open(root: &Root, path: &str, survey: &mut Survey) -> Option<Self> {
+        #[cfg(windows)]
+        if root.is_running_windows() {
+            return Some(Self::Running(path.rsplit('\\').next()?.to_owned()));
+        }
         let hive = survey.noting(path, root.stream(path)).and_then(|(file, _)| {
             let mut bytes = Vec::new();
             file.take(LARGEST).read_to_end(&mut bytes).ok()?;
@@ -33,19 +42,39 @@ impl Registry {
             );
             survey.refused(path, failure.hint("mount the whole system disk of a machine that was shut down"));
         }
-        hive.map(Self)
+        hive.map(|hive| Self::Hive(hive.into()))
     }
 
-    /// What follows a string's end in its cell is left over from an earlier value.
+    /// A key's values that are text, with their names in lower case.
+    fn values(&self, key: &str) -> Vec<(String, String)> {
+        let values = match self {
+            Self::Hive(hive) => guarded(|| {
+                let values = hive.open_key(key).ok()?.values().ok()?;
+                Some(values.iter().filter_map(|it| Some((it.name(), it.string_data().ok()?))).collect::<Vec<_>>())
+            }),
+            #[cfg(windows)]
+            Self::Running(hive) => super::running::values(&format!(r"{hive}\{key}")).ok(),
+        };
+        // What follows a string's end in its cell is left over from an earlier value.
+        let tidy = |(name, text): (String, String)| Some((name.to_lowercase(), text.split('\0').next()?.to_owned()));
+        values.into_iter().flatten().filter_map(tidy).collect()
+    }
+
     fn text(&self, key: &str, name: &str) -> Option<String> {
-        let text = guarded(|| self.0.open_key(key).ok()?.value(name).ok()?.string_data().ok())?;
-        text.split('\0').next().filter(|text| !text.is_empty()).map(str::to_owned)
+        let is_it = |(own, text): &(String, String)| own.eq_ignore_ascii_case(name) && !text.is_empty();
+        self.values(key).into_iter().find(is_it).map(|(_, text)| text)
     }
 
     /// A key of the control set that the machine last started with.
     fn control(&self, key: &str) -> String {
-        let current = guarded(|| self.0.open_key("Select").ok()?.value("Current").ok()?.dword_data().ok());
-        format!(r"ControlSet{:03}\Control\{key}", current.unwrap_or(1))
+        match self {
+            Self::Hive(hive) => {
+                let current = guarded(|| hive.open_key("Select").ok()?.value("Current").ok()?.dword_data().ok());
+                format!(r"ControlSet{:03}\Control\{key}", current.unwrap_or(1))
+            }
+            #[cfg(windows)]
+            Self::Running(_) => format!(r"CurrentControlSet\Control\{key}"),
+        }
     }
 
     pub fn host_name(&self) -> Option<String> {
@@ -61,16 +90,8 @@ impl Registry {
 
     /// The machine's own, with their names in lower case.
     pub fn variables(&self) -> Vec<(String, String)> {
-        let values = guarded(|| {
-            let values = self.0.open_key(&self.control(r"Session Manager\Environment")).ok()?.values().ok()?;
-            Some(
-                values
-                    .iter()
-                    .filter_map(|it| Some((it.name().to_lowercase(), it.string_data().ok()?)))
-                    .collect::<Vec<_>>(),
-            )
-        });
-        values.into_iter().flatten().filter(|(_, value)| !value.contains(['%', ';'])).collect()
+        let values = self.values(&self.control(r"Session Manager\Environment"));
+        values.into_iter().filter(|(_, value)| !value.contains(['%', ';'])).collect()
     }
 
     /// By its profile's folder, which every account that has run a task has.
