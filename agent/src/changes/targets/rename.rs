@@ -101,7 +101,7 @@ pub fn plan(set: &FileSet, mut files: Vec<PathBuf>, target: &Target, why: Option
     let undo = files.iter().map(|file| shell::rename(&aside(file), file)).collect();
     let change = Change::Rename(Rename { files: files.into_iter().map(Moved::at).collect::<Result<_>>()? });
     Ok(Plan::new("rename", change, Vec::new(), steps, undo).limits([
-        &format!("The files are renamed{because}. Who fails to find them cannot be seen."),
+        &*format!("The files are renamed{because}. Who fails to find them cannot be seen."),
         if cfg!(windows) {
             "Files written during the window stay readable. A file that is open at the start may call the window off."
         } else {

@@ -12,8 +12,8 @@ use windows_sys::Win32::System::EventLog::{
 };
 use windows_sys::Win32::System::Threading::CreateEventW;
 
-/// Events that are taken at once.
-const BATCH: usize = 256;
+/// Events that are taken at once. Many more can exceed what one call to the log's service may carry.
+const BATCH: usize = 64;
 
 struct Handle(EVT_HANDLE);
 

@@ -38,7 +38,7 @@ struct Canaries {
     awaited: Option<Millis>,
 }
 
-/// Windows writes each event in one way, and no value can hold a `<`.
+/// No value can hold a `<`, so none can pass for a mark.
 fn field<'a>(event: &'a str, mark: &str) -> &'a str {
     event.split_once(mark).and_then(|(_, rest)| rest.split('<').next()).unwrap_or_default()
 }
@@ -67,6 +67,11 @@ impl Audit {
         self.canaries.get(share).is_some_and(|canaries| canaries.heard.is_some())
     }
 
+    /// Canaries are awaited, and none has been heard.
+    pub fn is_deaf(&self) -> bool {
+        !self.canaries.is_empty() && self.canaries.values().all(|canaries| canaries.awaited.is_some())
+    }
+
     pub fn lose_all(&mut self) {
         self.canaries.clear();
     }
@@ -75,7 +80,8 @@ impl Audit {
     /// in which an audit list was edited.
     pub fn take_in(&mut self, events: &[String], shares: &[String], lists_changed: &mut Vec<String>) -> Findings {
         let (mut findings, mut others) = (Findings::default(), String::new());
-        for event in events {
+        for original in events {
+            let event = &original.replace('"', "'");
             match field(event, "<EventID>") {
                 id if LOSSES.contains(&id) => self.lose_all(),
                 AUDIT_LIST_CHANGED => {
@@ -84,7 +90,7 @@ impl Audit {
                         lists_changed.push(share.clone());
                     }
                 }
-                _ if path_in(event, "ProcessName") != self.program => others.extend([event, "\n"]),
+                _ if path_in(event, "ProcessName") != self.program => others.extend([original, "\n"]),
                 "4663" => findings.coverage.extend(self.hear(event)),
                 _ => {}
             }
@@ -151,7 +157,7 @@ mod tests {
         for (minute, events) in (0..).zip(minutes) {
             audit.await_canaries(&shares, minute);
             let findings = audit.take_in(events, &shares, &mut Vec::new());
-            assert!(findings.coverage.is_empty() || audit.is_heard(&shares[0]) || events.len() > 1);
+            assert!(findings.coverage.is_empty() || audit.is_heard(&shares[0]) && !audit.is_deaf());
             covered.extend(findings.coverage.iter().map(|it| (it.from, it.to)));
             read.extend(findings.accesses.into_iter().flat_map(|it| String::from_utf8(it.dataset.unwrap().name)));
         }

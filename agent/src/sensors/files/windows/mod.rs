@@ -129,7 +129,9 @@ impl Keeper<'_> {
             lock(&self.files.walks).ask_for(share.as_ref(), &watched);
         }
         self.audited = audited;
-        if self.log.is_err() {
+        // A subscription can fall silent with no error.
+        if self.log.is_err() || !is_behind && self.audit.is_deaf() {
+            self.audit.lose_all();
             let saved = context.saved(BOOKMARK)?.pop().and_then(|(_, bookmark)| String::from_utf8(bookmark).ok());
             self.log = Events::open("Security", &audit::query(), saved.as_deref()).map_err(|error| error.to_string());
         } else if !is_behind {
