@@ -137,12 +137,12 @@ fn read(path: &Path, rights: u32, parts: u32, kinds: &[u8]) -> io::Result<(Strin
             succeeded(GetAce(list, at.into(), &raw mut entry))?;
             let entry = entry.cast::<ACCESS_ALLOWED_ACE>();
             if kinds.contains(&(*entry).Header.AceType) {
-                let has = |flag| u32::from((*entry).Header.AceFlags) & flag != 0;
+                let flags = u32::from((*entry).Header.AceFlags);
                 entries.push(Entry {
                     id: text_of((&raw mut (*entry).SidStart).cast())?,
                     rights: (*entry).Mask,
-                    is_for_heirs_only: has(INHERIT_ONLY_ACE),
-                    is_for_success: has(SUCCESSFUL_ACCESS_ACE_FLAG),
+                    is_for_heirs_only: flags & INHERIT_ONLY_ACE != 0,
+                    is_for_success: flags & SUCCESSFUL_ACCESS_ACE_FLAG != 0,
                 });
             }
         }

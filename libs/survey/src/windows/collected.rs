@@ -10,6 +10,10 @@ pub struct Collected(String);
 
 impl Collected {
     pub fn open(root: &Root, survey: &mut Survey) -> Option<Self> {
+        #[cfg(windows)]
+        if root.is_running_windows() {
+            return None;
+        }
         let collected = Self(survey.text(root, FILE)?);
         if collected.zone().is_none() {
             let hint = "its next runs are reckoned in UTC; check them in Task Scheduler";
