@@ -105,6 +105,8 @@ async fn listen(address: &str, flag: &str) -> Result<(TcpListener, SocketAddr)> 
         _ => Failure::invalid(format!("cannot listen on {address}: {error}"))
             .hint(format!("give {flag} an address of this machine and a port, such as 127.0.0.1:0")),
     })?;
+    // The usual 128 are too few for a fleet that comes back at once. Many more would wait for longer than agents do.
+    socket2::SockRef::from(&listener).listen(1024)?;
     let bound = listener.local_addr()?;
     Ok((listener, bound))
 }

@@ -10,6 +10,7 @@ import json
 import os
 import resource
 import shutil
+import signal
 import sqlite3
 import subprocess
 import sys
@@ -246,6 +247,7 @@ def main() -> None:
     if not os.environ.get("DIMOUT_OWN_NETWORK"):
         os.execvpe("unshare", ["unshare", "--net", sys.executable, *sys.argv], os.environ | {"DIMOUT_OWN_NETWORK": "1"})
     subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     files = arguments.agents + 1000
     resource.setrlimit(resource.RLIMIT_NOFILE, (files, files))
 
