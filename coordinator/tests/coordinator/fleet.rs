@@ -2,7 +2,7 @@
 
 use dimout_coordinator::access::{self, Caller};
 use dimout_coordinator::backup::{self, Place};
-use dimout_coordinator::store::Id;
+use dimout_coordinator::store::{Id, Sql};
 use dimout_coordinator::{discovery, hosts, ingest, retention};
 use dimout_model::Code;
 use dimout_model::clock::{DAY, HOUR};
@@ -20,6 +20,7 @@ use crate::world::World;
 
 on_both_stores!(
     a_rush_counts_each_batch_once_and_a_bad_one_harms_no_other,
+    stretches_join_alike_in_any_order_and_grouping,
     releases_that_cannot_agree_say_which_to_upgrade,
     a_backup_holds_everything_and_restoring_it_leaves_a_gap,
     a_restore_lets_nobody_back_in,
@@ -65,6 +66,28 @@ async fn a_rush_counts_each_batch_once_and_a_bad_one_harms_no_other(world: World
     let datasets = world.list().await.datasets;
     assert_eq!(datasets.iter().map(|one| one.consumers[0].reads).collect::<Vec<_>>(), [4; 40]);
     assert!(datasets.iter().all(|one| one.coverage.as_ref().unwrap().from == Some((now - 9).into())));
+}
+
+async fn stretches_join_alike_in_any_order_and_grouping(world: World) {
+    world.add_host("fs01", "192.0.2.1").await;
+    let (mut random, start) = (fastrand::Rng::with_seed(5), world.now() - DAY);
+    let mut is_covered = [false; 200];
+    for _ in 0..15 {
+        let mut findings = Findings::default();
+        for _ in 0..random.usize(1..6) {
+            let from = random.i64(0..190);
+            let to = from + random.i64(1..9);
+            is_covered[from as usize..to as usize].fill(true);
+            findings.coverage.extend(watched(Scope::files("/srv"), start + from * 1000, start + to * 1000).coverage);
+        }
+        world.report("fs01", findings).await;
+        let seconds: Vec<i64> = (0..200).filter(|second| is_covered[*second as usize]).collect();
+        let unbroken = seconds.chunk_by(|a, b| a + 1 == *b);
+        let expected: Vec<_> =
+            unbroken.map(|run| (start + run[0] * 1000, start + (run[run.len() - 1] + 1) * 1000)).collect();
+        let stored = Sql::new("SELECT from_time, to_time FROM stretches ORDER BY 1", Vec::new());
+        assert_eq!(stored.all::<(i64, i64)>(&mut world.app.store.read().await.unwrap()).await.unwrap(), expected);
+    }
 }
 
 async fn releases_that_cannot_agree_say_which_to_upgrade(world: World) {

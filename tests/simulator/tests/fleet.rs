@@ -59,7 +59,9 @@ impl World {
                 *counted.entry(dataset["host"].as_str().unwrap().into()).or_default() += reads.sum::<u64>();
             }
             let tally = self.fleet.tally();
-            (tally.waiting == 0 && counted == tally.reads).then_some(()).ok_or(format!("{counted:?}\n{:?}", tally.reads))
+            (tally.waiting == 0 && counted == tally.reads)
+                .then_some(())
+                .ok_or(format!("{counted:?}\n{:?}", tally.reads))
         });
     }
 
@@ -110,10 +112,7 @@ fn a_fleet_comes_back_after_a_crash_and_each_read_counts_once() {
     let mut world = World::new(estate.coordinator(), 20);
     world.everybody_is_heard();
     world.coordinator.process.kill();
-    eventually("findings wait in the outboxes", || {
-        let tally = world.fleet.tally();
-        tally.held == 0
-    });
+    eventually("every agent has lost it", || world.fleet.tally().held == 0);
     world.coordinator.restart();
     world.everybody_is_heard();
     world.everything_is_counted_once();
@@ -186,7 +185,8 @@ fn bad_batches_and_a_flood_harm_no_other_host() {
     reopening.abort();
     _ = world.runtime.block_on(reopening);
     let counted = receipts.clone();
-    let pouring = world.runtime.spawn(async move { while pour(rogue.clone(), flood(), counted.clone()).await.is_err() {} });
+    let pouring =
+        world.runtime.spawn(async move { while pour(rogue.clone(), flood(), counted.clone()).await.is_err() {} });
     eventually("the flood is under way", || receipts.load(Ordering::Relaxed) > 20);
     world.everybody_is_heard();
     pouring.abort();

@@ -21,9 +21,13 @@ fn metrics_pass_promtool_and_the_health_checks_follow_the_store() {
 
     let bearer = format!("Authorization: Bearer {}", coordinator.run(&["tokens", "add", "prometheus"]).ok());
     let (metrics, file) = (ask("metrics", &["-H", &bearer]).body, coordinator.data().join("metrics"));
-    for line in
-        ["dimout_jobs{stage=\"discovered\"} 1", "dimout_cutovers_overridden 1", "dimout_brownouts{state=\"stuck\"} 0"]
-    {
+    for line in [
+        "dimout_host_concerns{concern=\"old\"} 0",
+        "dimout_inbox_age_seconds 0",
+        "dimout_jobs{stage=\"discovered\"} 1",
+        "dimout_cutovers_overridden 1",
+        "dimout_brownouts{state=\"stuck\"} 0",
+    ] {
         assert!(metrics.lines().any(|it| it == line), "no {line} in {metrics}");
     }
     fs::write(&file, metrics).unwrap();
