@@ -10,6 +10,8 @@ fi
 mount --bind /mnt/root /mnt/root
 cd /mnt/root
 mount --rbind /dev dev
+mount --mkdir -t devpts -o newinstance,ptmxmode=666 devpts dev/pts
+ln -sf pts/ptmx dev/ptmx
 mount -t tmpfs -o mode=755 tmpfs run
 mount -t proc proc proc
 mount -t sysfs -o ro sysfs sys
