@@ -167,7 +167,9 @@ impl Table {
         if starts_jobs(&before) || missed || is_step || is_timers {
             self.launch(pid, 0, is_step);
         }
-        if is_new_scheduler || was_own && is_own && proc::arguments(pid).iter().any(|word| word == "guard") {
+        // The second is a guard that systemd has started.
+        let is_guard = is_own && proc::arguments(pid).iter().any(|word| word == "guard" || word == "answer-call");
+        if is_new_scheduler || is_guard {
             self.follow(pid);
         }
     }
