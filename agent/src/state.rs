@@ -68,7 +68,7 @@ pub(crate) async fn join(state: &Path, token: &Token, name: Option<String>) -> R
 
 /// The key and a request to sign it, both as PEM.
 pub(crate) fn new_key() -> Result<(String, String)> {
-    let key = rcgen::KeyPair::generate().map_err(Failure::internal)?;
+    let key = rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).map_err(Failure::internal)?;
     let request = rcgen::CertificateParams::default().serialize_request(&key).and_then(|request| request.pem());
     Ok((key.serialize_pem(), request.map_err(Failure::internal)?))
 }

@@ -28,7 +28,7 @@ pub struct Issued {
 
 impl Authority {
     pub async fn load_or_make(store: &Store) -> Result<Self> {
-        let key = KeyPair::generate().map_err(Failure::internal)?;
+        let key = new_key()?;
         let mut parameters = named("dimout authority", CertificateParams::default());
         parameters.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
         parameters.key_usages = vec![KeyUsagePurpose::KeyCertSign];
@@ -56,7 +56,7 @@ impl Authority {
 
     /// PEM that holds a new certificate for `host`, the CA's certificate, and the new key.
     pub fn server(&self, host: &str) -> Result<String> {
-        let key = KeyPair::generate().map_err(Failure::internal)?;
+        let key = new_key()?;
         let parameters = CertificateParams::new([host.to_owned()])
             .map_err(|error| Failure::invalid(format!("\"{host}\" cannot be a server's name: {error}")))?;
         let certificate = self.sign(named(host, parameters), ExtendedKeyUsagePurpose::ServerAuth, &key)?;
@@ -79,7 +79,7 @@ impl Authority {
 
     /// Its PEM holds the new key too.
     pub fn operator(&self, name: &str) -> Result<Issued> {
-        let key = KeyPair::generate().map_err(Failure::internal)?;
+        let key = new_key()?;
         let issued = self.client(&format!("operator {name}"), &key)?;
         Ok(Issued { pem: issued.pem + &key.serialize_pem(), ..issued })
     }
@@ -107,4 +107,9 @@ fn named(name: &str, mut parameters: CertificateParams) -> CertificateParams {
     parameters.distinguished_name = DistinguishedName::new();
     parameters.distinguished_name.push(DnType::CommonName, name);
     parameters
+}
+
+/// rcgen's default is P-384, for which ring has no fast code: a handshake would cost several times as much.
+fn new_key() -> Result<KeyPair> {
+    KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).map_err(Failure::internal)
 }

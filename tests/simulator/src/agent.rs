@@ -25,7 +25,7 @@ const ACCESSES_IN_A_BATCH: usize = 2000;
 
 /// Gives the host's certificate and key.
 pub async fn join(token: &Token, address: &str, host: u32) -> Result<String> {
-    let key = rcgen::KeyPair::generate().map_err(Failure::internal)?;
+    let key = rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).map_err(Failure::internal)?;
     let request = rcgen::CertificateParams::default().serialize_request(&key).and_then(|request| request.pem());
     let (secret, signing_request) = (token.secret.clone(), request.map_err(Failure::internal)?);
     let mut client = AgentClient::new(dial::connect(address, &token.authority, None).await?);
