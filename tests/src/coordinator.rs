@@ -7,7 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::{Clock, Inventory, Output, Process, built, run, until};
+use crate::{Clock, Inventory, Output, Postgres, Process, built, run, until};
 
 /// Runs a command that needs no coordinator.
 #[track_caller]
@@ -27,21 +27,26 @@ pub struct Coordinator {
     folder: Folder,
 }
 
-struct Folder(TempDir);
+struct Folder {
+    files: TempDir,
+    /// Of the rig's own, for a test that names no store.
+    postgres: Option<Postgres>,
+}
 
 impl Folder {
     fn clock_file(&self) -> PathBuf {
-        self.0.path().join("clock")
+        self.files.path().join("clock")
     }
 
     fn data(&self) -> PathBuf {
-        self.0.path().join("data")
+        self.files.path().join("data")
     }
 
     #[track_caller]
     fn command(&self) -> Command {
         let mut command = Command::new(built("dimout"));
         command.env("DIMOUT_DATA", self.data()).env("DIMOUT_CLOCK_FILE", self.clock_file());
+        command.envs(self.postgres.iter().map(|postgres| ("DIMOUT_DATABASE", postgres.url("postgres"))));
         command
     }
 
@@ -71,7 +76,13 @@ impl Coordinator {
 
     #[track_caller]
     pub(crate) fn start_at(ip: &str, clock: &Clock, arguments: &[&str]) -> Self {
-        let folder = Folder(TempDir::with_prefix("dimout-coordinator-").unwrap());
+        let postgres = if arguments.contains(&"--database") { None } else { Postgres::as_store() };
+        Self::start_with(postgres, ip, clock, arguments)
+    }
+
+    #[track_caller]
+    pub(crate) fn start_with(postgres: Option<Postgres>, ip: &str, clock: &Clock, arguments: &[&str]) -> Self {
+        let folder = Folder { files: TempDir::with_prefix("dimout-coordinator-").unwrap(), postgres };
         clock.publish_to(&folder.clock_file());
         let arguments: Vec<_> = arguments.iter().map(ToString::to_string).collect();
         let mut process =
@@ -103,6 +114,31 @@ impl Coordinator {
 
     pub fn data(&self) -> PathBuf {
         self.folder.data()
+    }
+
+    /// The store that the rig gave it, unless that is SQLite.
+    pub fn postgres(&self) -> Option<&Postgres> {
+        self.folder.postgres.as_ref()
+    }
+
+    /// All that its folder and its store hold, to search.
+    #[track_caller]
+    pub fn stored(&self) -> String {
+        let dump = self.postgres().map(Postgres::dump).unwrap_or_default();
+        let files = walkdir::WalkDir::new(self.data()).into_iter().flatten();
+        let files = files.filter_map(|file| std::fs::read(file.path()).ok());
+        files.fold(dump, |all, bytes| all + &String::from_utf8_lossy(&bytes))
+    }
+
+    /// Runs a statement on its store, behind its back. Returns rows as lines, with `|` between columns.
+    #[track_caller]
+    pub fn sql(&self, sql: &str) -> String {
+        let script = "import sqlite3, sys
+for row in sqlite3.connect(sys.argv[1], 60, isolation_level=None).execute(sys.argv[2]): print(*row, sep='|')";
+        match self.postgres() {
+            Some(postgres) => postgres.sql(sql),
+            None => run(Command::new("python3").args(["-c", script]).arg(self.data().join("dimout.db")).arg(sql)).ok(),
+        }
     }
 
     /// `dimout`, set to find this coordinator.

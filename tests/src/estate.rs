@@ -70,6 +70,12 @@ impl Estate {
     pub fn coordinator_with(&self, arguments: &[&str]) -> Coordinator {
         Coordinator::start_at(Self::ADDRESS, &self.clock, &[&["--advertise", Self::ADDRESS], arguments].concat())
     }
+
+    /// For a test that is about SQLite's own files, whatever `DIMOUT_TEST_STORE` says.
+    #[track_caller]
+    pub fn coordinator_on_sqlite(&self) -> Coordinator {
+        Coordinator::start_with(None, Self::ADDRESS, &self.clock, &["--advertise", Self::ADDRESS])
+    }
 }
 
 impl Drop for Estate {

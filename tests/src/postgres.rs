@@ -96,6 +96,16 @@ impl Postgres {
         ServerBuilder::new()
     }
 
+    /// A server for a coordinator's store, if `DIMOUT_TEST_STORE` asks for that.
+    #[track_caller]
+    pub fn as_store() -> Option<Self> {
+        match std::env::var("DIMOUT_TEST_STORE").as_deref() {
+            Ok("postgres") => Some(Self::builder().start()),
+            Ok("sqlite") | Err(_) => None,
+            Ok(other) => panic!("DIMOUT_TEST_STORE is sqlite or postgres, not {other}"),
+        }
+    }
+
     /// Where the log is on a host.
     pub fn log_path() -> String {
         format!("{LOGS}/postgresql-{}-main.log", version())
@@ -115,6 +125,12 @@ impl Postgres {
     #[track_caller]
     pub fn sql_as(&self, user: &str, sql: &str) -> Output {
         run(self.client("psql", user).args(["-XAtq", "-v", "ON_ERROR_STOP=1", "-c", sql]))
+    }
+
+    /// All of `dwh`, with any text within bytes left readable.
+    #[track_caller]
+    pub fn dump(&self) -> String {
+        run(self.client("pg_dump", "postgres").env("PGOPTIONS", "-c bytea_output=escape")).ok()
     }
 
     /// `psql`, `pgbench` or `pg_dump`, set to connect to `dwh` as `user` from the server's own loopback.

@@ -44,7 +44,10 @@ impl Scene {
         let agent = host.agent_as(user, &coordinator, &prepare(&host));
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
         let app = runtime.block_on(async {
-            let store = Store::sqlite(&coordinator.data().join("dimout.db")).await.unwrap();
+            let store = match coordinator.postgres() {
+                Some(postgres) => Store::postgres(&postgres.url("postgres")).await.unwrap(),
+                None => Store::sqlite(&coordinator.data().join("dimout.db")).await.unwrap(),
+            };
             let clock = Clock::with_offset_file(&coordinator.data().with_file_name("clock"));
             App::new(store, clock, String::new(), String::new()).await.unwrap()
         });

@@ -70,11 +70,7 @@ fn an_auditor_reads_and_verifies_a_pack_with_no_coordinator() {
 fn a_trail_that_was_changed_in_the_store_is_not_signed() {
     let (coordinator, folder) = (dimout_tests::Coordinator::start(&[]), TempDir::new().unwrap());
     coordinator.run(&["settings", "zone=Europe/Paris"]).ok();
-    let edit = "import sqlite3, sys; sqlite3.connect(sys.argv[1], isolation_level=None).execute(\"UPDATE trail SET who = 'other' WHERE number = 2\")";
-    dimout_tests::run(
-        std::process::Command::new("python3").args(["-c", edit]).arg(coordinator.data().join("dimout.db")),
-    )
-    .ok();
+    coordinator.sql("UPDATE trail SET who = 'other' WHERE number = 2");
     let refusal = coordinator.refusal(&["audit", "export", folder.path().join("pack.html").to_str().unwrap()]);
     assert!(refusal["message"].to_string().contains("at decision 2"), "{refusal}");
     assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 0);

@@ -219,7 +219,7 @@ fn places(coordinator: &Coordinator, agent: &Agent) -> Vec<(&'static str, String
     };
     let preview = on_host("dimout-agent", &["preview", "--config", Agent::CONFIG, "--for", "8s"]);
     vec![
-        ("the store", bytes_under(&coordinator.data())),
+        ("the store", coordinator.stored()),
         ("the commands' output", printed(coordinator)),
         ("the pages", pages(coordinator)),
         ("scan", scan(&[]) + &scan(&["--json"])),

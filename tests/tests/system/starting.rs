@@ -58,6 +58,7 @@ fn a_token_is_no_good_with_another_coordinator_at_the_same_address() {
     assert_refused(&join(&host, &token, "etl01"), &[&coordinator.address]);
 
     std::fs::remove_dir_all(coordinator.data()).unwrap();
+    coordinator.postgres().inspect(|store| _ = store.sql("DROP SCHEMA public CASCADE; CREATE SCHEMA public"));
     coordinator.restart();
     assert_refused(&join(&host, &token, "etl01"), &["token"]);
     assert_eq!(states(&coordinator), [""; 0]);

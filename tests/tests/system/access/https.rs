@@ -12,10 +12,12 @@ use super::curl;
 fn beyond_loopback_the_pages_take_the_coordinators_certificate_or_ones_own() {
     let (_estate, folder) = (Estate::new(), TempDir::new().unwrap());
     let path = |name: &str| folder.path().join(name).display().to_string();
+    let store = dimout_tests::Postgres::as_store();
     let site = format!("{}:7421", Estate::ADDRESS);
     let command = |more: &[&str]| {
         let mut command = Command::new(built("dimout"));
         command.args(["serve", "--json", "--data", &path("data"), "--web", &site]).args(more);
+        command.envs(store.iter().map(|store| ("DIMOUT_DATABASE", store.url("postgres"))));
         command
     };
     let serve = |more: &[&str]| {

@@ -62,8 +62,7 @@ fn a_token_does_no_more_than_its_role_and_its_owner_and_ends_when_revoked() {
     laptop.run(&["tokens", "revoke", "viewer"]).ok();
     assert_eq!([status(&viewer), status(&operator)], [401, 200]);
     let secret = operator.rsplit('.').next().unwrap();
-    let stored = std::fs::read_dir(dimout.data()).unwrap().filter_map(|file| std::fs::read(file.unwrap().path()).ok());
-    assert!(!stored.chain([dimout.process.log().into()]).any(|bytes| String::from_utf8_lossy(&bytes).contains(secret)));
+    assert!(!dimout.stored().contains(secret) && !dimout.process.log().contains(secret));
 
     laptop.run(&["logout"]).ok();
     assert_eq!((kept.exists(), dimout.json(&["tokens"])["tokens"].as_array().unwrap().len()), (false, 1));

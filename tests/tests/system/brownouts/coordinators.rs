@@ -7,11 +7,12 @@ use super::{FILES, Scene};
 const FILE: &str = "/srv/out/revenue.csv";
 
 #[test]
-fn a_store_moves_to_postgres_and_either_coordinator_reaches_an_agent() {
+fn a_sqlite_store_moves_to_postgres_and_either_coordinator_reaches_an_agent() {
     let estate = Estate::new();
     let (host, postgres) = (estate.host("etl01"), Postgres::builder().start());
     host.write(FILE, "1\n");
-    let mut scene = Scene::new(estate, host, FILES);
+    let coordinator = estate.coordinator_on_sqlite();
+    let mut scene = Scene { agent: host.agent(&coordinator, FILES), coordinator, host, estate };
     scene.set(FILE, "critical=no");
     scene.agent.process.stop();
     let (url, trail) = (postgres.url("postgres"), scene.coordinator.json(&["history"]));

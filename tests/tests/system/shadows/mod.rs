@@ -45,11 +45,9 @@ impl Team {
         write_at(&self.folder.path().join(name), text, self.coordinator.clock.now());
     }
 
-    /// Whether any file of the coordinator's holds this text.
+    /// Whether the coordinator's store or log holds this text.
     fn has_stored(&self, text: &str) -> bool {
-        let files =
-            fs::read_dir(self.coordinator.data()).unwrap().filter_map(|file| fs::read(file.unwrap().path()).ok());
-        files.chain([self.coordinator.process.log().into()]).any(|bytes| String::from_utf8_lossy(&bytes).contains(text))
+        self.coordinator.stored().contains(text) || self.coordinator.process.log().contains(text)
     }
 }
 
