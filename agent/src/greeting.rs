@@ -7,6 +7,7 @@ use std::time::Duration;
 use dimout_model::{Code, Result};
 use dimout_proto::agent::{Greeting, Welcome, agent_client::AgentClient};
 use dimout_proto::{PROTOCOLS, dial, status};
+use tokio::sync::watch;
 use tonic::transport::Channel;
 
 use crate::outbox::Outbox;
@@ -22,6 +23,7 @@ pub struct Greeter {
     only: Option<String>,
     /// A new key at each start is how the coordinator tells clones apart.
     wants_key: bool,
+    restores: watch::Sender<u32>,
 }
 
 pub struct Greeted {
@@ -31,8 +33,9 @@ pub struct Greeted {
 }
 
 impl Greeter {
-    pub fn new(identity: Identity, state: PathBuf, only: Option<String>) -> Self {
-        Self { identity, state, only, wants_key: true }
+    pub fn new(identity: Identity, state: PathBuf, only: Option<String>, restores: watch::Sender<u32>) -> Self {
+        restores.send_replace(identity.restores);
+        Self { identity, state, only, wants_key: true, restores }
     }
 
     /// Tries the coordinator that it joined, then the others.
@@ -81,11 +84,13 @@ impl Greeter {
             let mut next = self.identity.clone();
             next.others = welcome.addresses.iter().filter(|other| **other != next.address).cloned().collect();
             next.others.sort();
+            next.restores += u32::from(next.life.replace(welcome.life).is_some_and(|life| life != welcome.life));
+            self.restores.send_if_modified(|known| std::mem::replace(known, next.restores) != next.restores);
             let is_renewed = !welcome.certificate.is_empty();
             if is_renewed {
                 next.pem = welcome.certificate.clone() + &key;
             }
-            if is_renewed || next.others != self.identity.others {
+            if next != self.identity {
                 // With a full disk it goes on with the old key, which counts for as long as the new one is not used.
                 if let Err(failure) = next.save(&self.state) {
                     tracing::warn!("the agent's identity was not renewed: {failure}");

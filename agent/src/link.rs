@@ -46,13 +46,18 @@ impl Link {
         let (mut last_said, mut window) = (String::new(), WINDOW);
         loop {
             let mut answered = false;
-            let ended = self.report(window, &mut answered).await;
+            // Only a refused greeting is final: a restored store forgets certificates, and learns them again there.
+            let ended = match self.greeter.connect(&self.outbox).await {
+                Ok(greeted) => self.report(greeted, window, &mut answered).await,
+                Err(failure) if matches!(failure.code, Code::Unauthenticated | Code::Forbidden) => {
+                    let message = format!("the coordinator has revoked, or does not know, this agent: {failure}");
+                    let hint = "join again with a token from `dimout hosts invite`";
+                    return Failure::new(failure.code, message).hint(hint);
+                }
+                Err(failure) => Err(failure),
+            };
             self.channel.send_replace(None);
             let Err(failure) = ended else { continue };
-            if matches!(failure.code, Code::Unauthenticated | Code::Forbidden) {
-                let message = format!("the coordinator has revoked, or does not know, this agent: {failure}");
-                return Failure::new(failure.code, message).hint("join again with a token from `dimout hosts invite`");
-            }
             if answered {
                 pause = pauses.build();
             }
@@ -71,8 +76,8 @@ impl Link {
     }
 
     /// Ends well only to connect again with a new certificate.
-    async fn report(&mut self, window: usize, answered: &mut bool) -> Result<()> {
-        let Greeted { address, channel, welcome } = self.greeter.connect(&self.outbox).await?;
+    async fn report(&mut self, greeted: Greeted, window: usize, answered: &mut bool) -> Result<()> {
+        let Greeted { address, channel, welcome } = greeted;
         if welcome.counted > self.sent {
             self.outbox.skip_to(welcome.counted)?;
             self.sent = welcome.counted;

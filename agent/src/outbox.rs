@@ -1,7 +1,7 @@
 //! Findings that the coordinator has not yet acknowledged, and what sensors save beside them.
 
-use std::io::Write;
-use std::os::unix::fs::OpenOptionsExt;
+mod witness;
+
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
@@ -11,9 +11,15 @@ use dimout_model::{Clock, Failure, Millis, Result};
 use dimout_proto::agent::Batch;
 use prost::Message;
 use tokio::sync::watch;
+use witness::Witness;
 
 /// The most that may wait, in bytes. Sensors that can wait do so from half of it.
 pub const LIMIT: u64 = 256 << 20;
+/// With fewer bytes free on its disk, only so many may wait. An outbox that filled the disk itself would harm
+/// the host, and could never be opened again to be emptied.
+const LOW_DISK: (f64, u64) = (32e6, 2 << 20);
+/// After so long on a full disk, an outbox whose files are mostly garbage is given up to make room.
+const MAKE_ROOM_AFTER: Millis = 10 * dimout_model::clock::MINUTE;
 
 /// How often an outbox that has failed is opened again, and the free bytes that this waits for.
 pub const TRY_EVERY: Duration = Duration::from_secs(1);
@@ -24,6 +30,8 @@ const BATCH: &[u8] = b"b";
 const SAVED: &[u8] = b"s";
 /// Holds the time since which findings have been dropped for want of room.
 const FULL_SINCE: &[u8] = b"f";
+/// Numbers go on from one epoch to the next, so the coordinator can tell a folder that was put back.
+const LAST_NUMBER: &[u8] = b"n";
 
 /// A key of a sensor's saved state, and its new value. `None` forgets it.
 pub type Change = (String, Option<Vec<u8>>);
@@ -45,8 +53,9 @@ struct Inner {
     db: Option<sled::Db>,
     /// Since when findings have been dropped for that reason.
     broken_since: Option<Millis>,
+    failed_at: Millis,
     tried: Option<Instant>,
-    /// The last number given out, and the last that has been taken out.
+    /// The number of the last batch that is known to be stored, and of the last that has been taken out.
     number: u64,
     removed: u64,
 }
@@ -61,22 +70,10 @@ impl Outbox {
     }
 
     fn load(&self, inner: &mut Inner) -> Result<()> {
-        let (folder, removed) = (self.state.join("outbox"), inner.removed);
-        let open = || {
-            crate::state::private_folder(&folder)?;
-            let db = sled::Config::new().path(&folder).cache_capacity(1 << 20).flush_every_ms(None).open();
-            let db = db.map_err(unusable)?;
-            let (mut number, mut backlog) = (0, 0);
-            for entry in db.scan_prefix(BATCH) {
-                let (key, value) = entry.map_err(unusable)?;
-                number = Batch::decode(&*value).map_err(Failure::internal)?.number;
-                match number <= removed {
-                    true => _ = db.remove(key).map_err(unusable)?,
-                    false => backlog += value.len() as u64,
-                }
-            }
-            Ok::<_, Failure>((db, number, backlog))
-        };
+        let folder = self.state.join("outbox");
+        // A write that seemed to fail may have reached the disk, and its sensor sends it again.
+        let wanted = inner.removed + 1..=if inner.tried.is_some() { inner.number } else { u64::MAX };
+        let open = || read_through(&folder, &wanted);
         let (db, number, backlog) = match std::panic::catch_unwind(open) {
             Ok(Ok(opened)) => opened,
             Ok(Err(failure)) if failure.code != dimout_model::Code::Internal => return Err(failure),
@@ -84,13 +81,12 @@ impl Outbox {
         };
         inner.number = inner.number.max(number);
         self.backlog.send_replace(backlog);
-        // sled reads a ruined file as an empty one, so a mark of our own tells that it is the same outbox.
-        if !db.contains_key("mark").map_err(unusable)? {
-            if self.emptied().exists() {
-                self.lost(&db, &mut inner.number, "the agent's outbox was damaged")?;
+        match self.witness().read() {
+            Some(seen) if seen.number > number => {
+                self.lost(&db, &mut inner.number, "the agent's outbox was damaged")?
             }
-            db.insert("mark", "").map_err(unusable)?;
-            self.note_if_empty();
+            Some(_) => {}
+            None => self.note_if_empty(),
         }
         if let Some(since) = inner.broken_since {
             let gaps = self.gaps(since, "the agent's outbox could not be written, as on a full disk");
@@ -107,7 +103,11 @@ impl Outbox {
         let mut inner = self.lock();
         if inner.db.is_none() && inner.tried.is_none_or(|tried| tried.elapsed() >= TRY_EVERY) {
             inner.tried = Some(Instant::now());
-            if has_free_disk(&self.state) {
+            if self.clock.now() - inner.failed_at >= MAKE_ROOM_AFTER {
+                self.make_room();
+            }
+            // sled writes as it opens, and must not be cut short there.
+            if free_disk(&self.state) >= ROOM_TO_OPEN {
                 self.load(&mut inner)?;
             }
         }
@@ -117,11 +117,23 @@ impl Outbox {
             Ok(_) => inner.db = Some(db),
             Err(failure) => {
                 tracing::warn!("{failure}; findings are dropped until that is mended, which is recorded as a gap");
-                (inner.broken_since, inner.tried) = (Some(self.clock.now()), Some(Instant::now()));
+                inner.failed_at = self.clock.now();
+                (inner.broken_since, inner.tried) = (Some(inner.failed_at), Some(Instant::now()));
                 self.backlog.send_modify(|_| {});
             }
         }
         outcome
+    }
+
+    /// sled frees its garbage only while it is open, so an outbox that has filled the disk would wait for good.
+    fn make_room(&self) {
+        let folder = self.state.join("outbox");
+        let files = [&folder, &folder.join("blobs")].map(std::fs::read_dir).into_iter().flatten().flatten();
+        let size: u64 = files.filter_map(|file| Some(file.ok()?.metadata().ok()?.len())).sum();
+        let is_garbage = size as f64 >= 2.0 * ROOM_TO_OPEN && size >= 4 * *self.backlog.borrow();
+        if is_garbage && free_disk(&self.state) < ROOM_TO_OPEN {
+            _ = fs_err::remove_dir_all(folder);
+        }
     }
 
     pub fn is_broken(&self) -> bool {
@@ -130,7 +142,13 @@ impl Outbox {
 
     /// Whether a sensor that can wait should go on.
     pub fn has_room(&self) -> bool {
-        *self.backlog.borrow() < self.limit / 2
+        !self.is_past(2)
+    }
+
+    /// Whether that fraction of what may wait does.
+    fn is_past(&self, fraction: u64) -> bool {
+        let (waiting, (low, little)) = (*self.backlog.borrow() * fraction, LOW_DISK);
+        waiting >= self.limit || waiting >= little && free_disk(&self.state) < low
     }
 
     /// Stores both or neither. Past the limit, or if it fails, it stores neither, and a gap follows once it can.
@@ -138,7 +156,7 @@ impl Outbox {
         let times = findings.accesses.iter().map(|access| access.first).chain(findings.gaps.iter().map(|gap| gap.from));
         let since = times.filter(|at| *at > 0).fold(self.clock.now(), Millis::min);
         let pushed = self.with(|db, Inner { number, .. }| {
-            if *self.backlog.borrow() >= self.limit {
+            if self.is_past(1) {
                 if !db.contains_key(FULL_SINCE).map_err(unusable)? {
                     tracing::warn!("the outbox is full: findings are dropped until the coordinator is back");
                     db.insert(FULL_SINCE, &since.to_be_bytes()).and_then(|_| db.flush()).map_err(unusable)?;
@@ -164,15 +182,17 @@ impl Outbox {
     }
 
     fn append(&self, db: &sled::Db, number: &mut u64, findings: Vec<u8>, mut write: sled::Batch) -> Result<()> {
-        let mut size = 0;
+        let (mut size, mut last) = (0, *number);
         if !findings.is_empty() {
-            *number += 1;
-            let batch =
-                Batch { epoch: self.epoch.clone(), number: *number, findings, ..Batch::default() }.encode_to_vec();
+            last += 1;
+            let batch = Batch { epoch: self.epoch.clone(), number: last, findings, ..Batch::default() }.encode_to_vec();
             size = batch.len() as u64;
-            write.insert(key(*number), batch);
+            write.insert(key(last), batch);
         }
+        write.insert(LAST_NUMBER, &last.to_be_bytes());
         db.apply_batch(write).and_then(|()| db.flush()).map_err(unusable)?;
+        *number = last;
+        self.witness().note_stored(last);
         self.backlog.send_modify(|backlog| *backlog += size);
         Ok(())
     }
@@ -191,7 +211,7 @@ impl Outbox {
 
     /// When nothing last waited.
     pub fn heard_until(&self) -> Option<Millis> {
-        fs_err::read_to_string(self.emptied()).ok()?.parse().ok()
+        self.witness().read().map(|seen| seen.emptied).filter(|at| *at > 0)
     }
 
     /// For a machine that was put back to a snapshot, memory and all: numbers up to this were used in the
@@ -244,17 +264,13 @@ impl Outbox {
         });
     }
 
-    /// A plain file with the time at which nothing waited: it outlasts damage, and bounds the loss.
-    fn emptied(&self) -> PathBuf {
-        self.state.join("emptied")
+    fn witness(&self) -> Witness {
+        Witness::of(&self.state)
     }
 
     fn note_if_empty(&self) {
         if *self.backlog.borrow() == 0 {
-            // In place, which a full disk allows. Failing only makes a later gap longer.
-            let file =
-                std::fs::File::options().write(true).create(true).truncate(false).mode(0o600).open(self.emptied());
-            _ = file.and_then(|mut file| file.write_all(format!("{:020}", self.clock.now()).as_bytes()));
+            self.witness().note_emptied(self.clock.now());
         }
     }
 
@@ -274,11 +290,30 @@ impl Outbox {
     }
 }
 
-/// sled writes as it opens, and must not be cut short there.
-fn has_free_disk(folder: &Path) -> bool {
-    nix::sys::statvfs::statvfs(folder).is_ok_and(|disk| {
+/// Opens the database and reads all of it, so that damage shows now. Gives the last number and the backlog.
+fn read_through(folder: &Path, wanted: &std::ops::RangeInclusive<u64>) -> Result<(sled::Db, u64, u64)> {
+    crate::state::private_folder(folder)?;
+    let db = sled::Config::new().path(folder).cache_capacity(1 << 20).flush_every_ms(None).open().map_err(unusable)?;
+    let (mut last, mut backlog) = (0, 0);
+    for entry in db.iter() {
+        let (key, value) = entry.map_err(unusable)?;
+        if key == LAST_NUMBER {
+            last = value.as_ref().try_into().map_or(0, u64::from_be_bytes);
+        } else if key.starts_with(BATCH) {
+            match wanted.contains(&Batch::decode(&*value).map_err(Failure::internal)?.number) {
+                true => backlog += value.len() as u64,
+                false => _ = db.remove(key).map_err(unusable)?,
+            }
+        }
+    }
+    Ok((db, last, backlog))
+}
+
+/// In bytes.
+fn free_disk(folder: &Path) -> f64 {
+    nix::sys::statvfs::statvfs(folder).map_or(0.0, |disk| {
         let blocks = if nix::unistd::geteuid().is_root() { disk.blocks_free() } else { disk.blocks_available() };
-        blocks as f64 * disk.fragment_size() as f64 >= ROOM_TO_OPEN
+        blocks as f64 * disk.fragment_size() as f64
     })
 }
 
@@ -288,9 +323,12 @@ fn key(number: u64) -> Vec<u8> {
 
 /// Damage is `Internal`; a disk that is full or forbidden is not, and must not cost the outbox.
 fn unusable(error: sled::Error) -> Failure {
+    use std::io::ErrorKind::{InvalidData, UnexpectedEof};
     match error {
-        sled::Error::Io(error) => Failure::unavailable(format!("cannot use the outbox: {error}"))
-            .hint("check that the state folder's disk has room and can be written"),
+        sled::Error::Io(error) if ![InvalidData, UnexpectedEof].contains(&error.kind()) => {
+            Failure::unavailable(format!("cannot use the outbox: {error}"))
+                .hint("check that the state folder's disk has room and can be written")
+        }
         error => Failure::internal(format!("the outbox is damaged: {error}")),
     }
 }

@@ -43,7 +43,7 @@ pub fn report(config: Config, state: &Path, address: Option<String>, exit_with_s
     let _entered = runtime.enter();
     let outbox = Arc::new(Outbox::open(&state, Clock::from_env(), outbox::LIMIT)?);
     let context = Context::new(config, identity.host.clone(), Some(state.clone()), outbox.clone());
-    let greeter = Greeter::new(identity, state, address);
+    let greeter = Greeter::new(identity, state, address, context.restores.clone());
     let link = Link {
         greeter,
         sent: 0,

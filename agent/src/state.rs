@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 const IDENTITY_FILE: &str = "identity.json";
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Identity {
     pub host: String,
     pub address: String,
@@ -22,6 +22,11 @@ pub(crate) struct Identity {
     /// Other coordinators of the same store, to turn to when that one is away.
     #[serde(default)]
     pub others: Vec<String>,
+    /// The store's last known `Welcome.life`, and how often that has changed.
+    #[serde(default)]
+    pub life: Option<i64>,
+    #[serde(default)]
+    pub restores: u32,
 }
 
 pub fn default_folder() -> PathBuf {
@@ -61,7 +66,7 @@ pub(crate) async fn join(state: &Path, token: &Token, name: Option<String>) -> R
     let channel = dial::connect(&token.address, &token.authority, None).await?;
     let reply = AgentClient::new(channel).join(request).await.map_err(status::to_failure)?.into_inner();
     let (address, authority) = (token.address.clone(), token.authority.clone());
-    let identity = Identity { host, address, authority, pem: reply.certificate + &key, others: Vec::new() };
+    let identity = Identity { host, address, authority, pem: reply.certificate + &key, ..Identity::default() };
     identity.save(state)?;
     Ok(identity)
 }

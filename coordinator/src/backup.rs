@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use dimout_model::{Clock, Failure, Millis, Result};
 
 use crate::store::copy::{Progress, Source};
-use crate::store::{Db, Id, Store, sql};
+use crate::store::{Db, Id, Pick, Store, sql};
 use crate::{folder, ingest};
 
 /// Where a store is: in the data folder, unless a database is named.
@@ -103,6 +103,8 @@ pub async fn restore(place: &Place, file: &Path, replace: bool, clock: &Clock, p
         let now = clock.now().max(last_seen);
         ingest::record_gap(&mut db, host, last_seen, now, "the coordinator was restored from a backup").await?;
     }
+    // Or a reader that goes on would seem to have brought what was lost, and importing its log would add nothing.
+    ingest::disown(&mut db, &Pick::All).await?;
     sql!("UPDATE upkeep SET life = $1", Id::random()).run(&mut db).await?;
     db.commit().await?;
     target.close().await;

@@ -5,10 +5,10 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use dimout_model::{Failure, Result};
+use dimout_model::{Code, Failure, Result};
 use dimout_proto::access::Identity;
 
-use crate::store::{Id, sql};
+use crate::store::{Id, check_not_newer, sql};
 use crate::{App, access};
 
 pub const IDENTITY_FILE: &str = "identity.json";
@@ -77,11 +77,17 @@ impl Local {
         Ok(life)
     }
 
-    /// Ends only if the store was restored from the backup of another CA, whose key this process does not serve with.
+    /// Ends only if the store was restored from the backup of another CA, whose key this process does not serve with,
+    /// or if a coordinator of a newer release has laid it out anew.
     pub async fn follow_restores(self, app: App, mut life: Id) -> Failure {
         loop {
             tokio::time::sleep(Duration::from_secs(1)).await;
             let Ok(mut db) = app.store.read().await else { continue };
+            if let Err(refusal) = check_not_newer(&mut db).await
+                && refusal.code == Code::Refused
+            {
+                return refusal;
+            }
             let now = sql!("SELECT life, certificate FROM upkeep, authority").one::<(Id, String)>(&mut db).await;
             drop(db);
             match now {
@@ -91,6 +97,7 @@ impl Local {
                 }
                 Ok((now, _)) if now != life => {
                     app.digests.forget();
+                    app.streams.cut_all("the coordinator was restored from a backup");
                     life = self.sign_in(&app).await.unwrap_or(life);
                     app.wake_here();
                 }

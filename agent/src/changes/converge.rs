@@ -45,7 +45,8 @@ struct Holds<'a> {
     /// Orders and questions that have been taken up.
     taken: BTreeSet<String>,
     answers: Vec<Answer>,
-    never_begun: BTreeMap<String, Hold>,
+    /// Holds that never began, or that ended and are asked for again.
+    without_journal: BTreeMap<String, Hold>,
     heard: Millis,
     /// When the coordinator is next told how things stand, if nothing changes before.
     tell_at: Millis,
@@ -63,7 +64,7 @@ pub fn run(context: &Context) -> Result<()> {
         wanted: Wanted::default(),
         taken: BTreeSet::new(),
         answers: Vec::new(),
-        never_begun: BTreeMap::new(),
+        without_journal: BTreeMap::new(),
         heard: now(&context.clock).boot,
         tell_at: 0,
     };
@@ -104,7 +105,7 @@ impl Holds<'_> {
                 if let Err(failure) = plan.and_then(|plan| self.begin(&id, terms, plan)) {
                     let (phase, ended) = (Phase::Undone.word(), Some(self.context.clock.now()));
                     let (cause, notes) = (failure.message, failure.hint.into_iter().collect());
-                    self.never_begun.insert(id.clone(), Hold { id, phase, ended, cause, notes, ..Hold::default() });
+                    self.without_journal.insert(id.clone(), Hold { id, phase, ended, cause, notes, ..Hold::default() });
                 }
             }
             Ok(Event::Rung) | Err(_) => {}
@@ -135,7 +136,7 @@ impl Holds<'_> {
             refusals_waiting: ward.phase().is_over() && !refusals::are_reported(self.context, &ward.journal),
             ..ward.report()
         };
-        let holds = self.wards.iter().map(report).chain(self.never_begun.values().cloned());
+        let holds = self.wards.iter().map(report).chain(self.without_journal.values().cloned());
         let latest = Standing { stamp: now.boot, holds: holds.collect(), answers: self.answers.clone() };
         let is_news = |told: &Standing| told.holds != latest.holds || told.answers != latest.answers;
         if now.boot >= self.tell_at || is_news(&standing.borrow()) {
@@ -157,7 +158,7 @@ impl Holds<'_> {
         let asked = |id: &String| wanted.questions.iter().any(|question| question.id == *id);
         self.answers.retain(|answer| asked(&answer.id));
         self.taken.retain(|id| asked(id) || wanted.orders.iter().any(|order| order.id == *id));
-        self.never_begun.retain(|id, _| !wanted.settled.contains(id));
+        self.without_journal.retain(|id, _| !wanted.settled.contains(id));
         for question in wanted.questions.iter().cloned() {
             if self.taken.insert(question.id.clone()) {
                 let (config, state) = (self.context.config.clone(), self.state.clone());
@@ -175,12 +176,20 @@ impl Holds<'_> {
                 });
             }
         }
-        wanted.orders.iter().filter(|order| order.may_begin).for_each(|order| self.take_up(order, wanted.echo, now));
+        wanted.orders.iter().for_each(|order| self.take_up(order, wanted.echo, now));
         self.wanted = wanted;
     }
 
     fn take_up(&mut self, order: &Order, echo: Millis, now: Moment) {
         if self.taken.contains(&order.id) || self.wards.iter().any(|ward| ward.journal.id == order.id) {
+            return;
+        }
+        if let Some(hold) = refusals::ended(self.context, &order.id) {
+            self.taken.insert(order.id.clone());
+            self.without_journal.insert(order.id.clone(), hold);
+            return;
+        }
+        if !order.may_begin {
             return;
         }
         if !(0..FRESH).contains(&(now.boot - echo)) {

@@ -8,10 +8,12 @@ use std::time::Duration;
 
 use bstr::ByteSlice;
 use dimout_model::clock::SECOND;
-use dimout_model::findings::{DatasetRef, Findings, Gap, Refusal};
+use dimout_model::findings::{DatasetRef, Findings, Gap, LogSpan, Refusal, RefusalPlaces, Stretch};
 use dimout_model::{Millis, Result};
 use dimout_proto::changes::Hold;
+use prost::Message;
 use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::journal;
 use super::targets::opener::Opener;
@@ -31,28 +33,43 @@ pub struct Refused {
     pub at: Millis,
 }
 
-fn key(id: &str) -> String {
-    format!("refusals/{id}/")
+/// After a restore they are reported again.
+fn key(context: &Context, id: &str) -> String {
+    format!("refusals/{id}/{}/", *context.restores.borrow())
+}
+
+fn key_of_ended(id: &str) -> String {
+    format!("ended/{id}/")
 }
 
 /// How many bytes of a hold's file have been reported.
-fn reported(context: &Context, id: &str) -> Result<u64> {
-    let saved = context.saved(&key(id))?.pop().and_then(|(_, offset)| offset.try_into().ok());
-    Ok(saved.map_or(0, u64::from_be_bytes))
+fn reported(mut saved: Vec<(String, Vec<u8>)>) -> u64 {
+    saved.pop().and_then(|(_, offset)| offset.try_into().ok()).map_or(0, u64::from_be_bytes)
 }
 
 pub fn are_reported(context: &Context, journal: &journal::Journal) -> bool {
     let written = journal.folder.join(FILE).metadata().map_or(0, |file| file.len());
-    reported(context, &journal.id).is_ok_and(|reported| reported >= written)
+    context.try_saved(&key(context, &journal.id)).is_ok_and(|saved| reported(saved) >= written)
+}
+
+/// How a hold ended whose journal is gone, for a coordinator that was restored from a backup of before that.
+pub fn ended(context: &Context, id: &str) -> Option<Hold> {
+    let hold = Hold::decode(&context.try_saved(&key_of_ended(id)).ok()?.pop()?.1[..]).ok()?;
+    Some(Hold { refusals_missed: true, ..hold })
 }
 
 /// Where refusals could not be seen, the window's silence proves nothing: it is a gap in coverage.
+/// The hold's last report is saved with that.
 pub fn own_up(context: &Context, ward: &Ward) -> Result<()> {
-    let Hold { tried: Some(from), ended: Some(to), refusals_missed, .. } = ward.report() else { return Ok(()) };
+    let hold = Hold { words: Vec::new(), ..ward.report() };
     let reason = "a brownout in which refusals could not be seen";
-    let gap = |scope| Gap { sensor: "brownout".into(), scope: Some(scope), from, to, reason: reason.into() };
-    let gaps = ward.journal.header.plan.blind_spots(refusals_missed).into_iter().map(gap).collect();
-    context.try_send(Findings { gaps, ..Findings::default() })
+    let gap = |scope| {
+        let (from, to) = hold.tried.zip(hold.ended)?;
+        Some(Gap { sensor: "brownout".into(), scope: Some(scope), from, to, reason: reason.into() })
+    };
+    let gaps = ward.journal.header.plan.blind_spots(hold.refusals_missed).into_iter().filter_map(gap).collect();
+    let changes = vec![(key_of_ended(&hold.id), Some(hold.encode_to_vec())), (key(context, &hold.id), None)];
+    context.try_send(Findings { gaps, ..Findings::default() }, changes)
 }
 
 /// It has a thread of its own, since a full outbox or a slow directory of users can hold it up.
@@ -73,12 +90,13 @@ pub fn run(context: &Context) -> Result<()> {
 /// Reports some of those that are new, and says whether there were any.
 fn forward(context: &Context, folder: &Path, id: &str) -> Result<bool> {
     let Ok(mut file) = fs_err::File::open(folder.join(FILE)) else { return Ok(false) };
-    let offset = file.seek(SeekFrom::Start(reported(context, id)?))?;
+    let key = key(context, id);
+    let offset = file.seek(SeekFrom::Start(reported(context.saved(&key)?)))?;
     let mut text = Vec::new();
     file.take(1 << 20).read_to_end(&mut text)?;
     let Some(end) = text.rfind_byte(b'\n') else { return Ok(false) };
     let mut accounts = processes::Accounts::new(&context.config.root);
-    let refusal = |Refused { opener, path, write, count, at }| {
+    let mut refusal = |Refused { opener, path, write, count, at }| {
         let is_fresh = (0..REMEMBERED).contains(&(context.clock.now() - at));
         let known = is_fresh.then(|| processes::table(context).actor(opener.pid)).flatten().unwrap_or_default().0;
         let actor = processes::Actor { user: opener.user, program: String::into(opener.program), ..known };
@@ -93,8 +111,18 @@ fn forward(context: &Context, folder: &Path, id: &str) -> Result<bool> {
             reason: "denied".into(),
         }
     };
-    let refusals = text[..end].lines().filter_map(|line| serde_json::from_slice(line).ok()).map(refusal).collect();
-    let offset = (offset + end as u64 + 1).to_be_bytes().to_vec();
-    context.send_and_save(Findings { refusals, ..Findings::default() }, vec![(key(id), Some(offset))])?;
+    // Each line is a part of its own, so the coordinator knows it again if the outbox forgets that it was sent.
+    let mut span = LogSpan { reader: format!("{:032x}", fastrand::u128(..)), ..LogSpan::default() };
+    let (mut refusals, mut next) = (Vec::new(), offset);
+    for line in text[..=end].lines_with_terminator() {
+        let start = next;
+        next += line.len() as u64;
+        let Ok(refused) = serde_json::from_slice(line) else { continue };
+        refusals.push(refusal(refused));
+        span.refusals.push(RefusalPlaces { refusals: vec![start] });
+        span.stretches.push(Stretch { part: xxh3_64(&[id.as_bytes(), line].concat()), start, end: next });
+    }
+    let findings = Findings { refusals, span: Some(span), ..Findings::default() };
+    context.send_and_save(findings, vec![(key, Some(next.to_be_bytes().to_vec()))])?;
     Ok(true)
 }

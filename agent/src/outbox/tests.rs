@@ -74,3 +74,35 @@ fn damage_becomes_a_gap_and_the_outbox_works_again() {
         assert_eq!(*later, findings("later"));
     }
 }
+
+#[test]
+fn whatever_part_is_damaged_each_batch_comes_once_or_there_is_a_gap() {
+    let mut losses = 0;
+    for seed in 0..40 {
+        let (state, mut random) = (tempfile::tempdir().unwrap(), fastrand::Rng::with_seed(seed));
+        let outbox = open(state.path(), LIMIT);
+        let sent: Vec<_> =
+            (0..12).map(|number| findings(&number.to_string().repeat(random.usize(1..40_000)))).collect();
+        sent.iter().for_each(|findings| outbox.push(findings, vec![("place".into(), Some(vec![1]))]).unwrap());
+        drop(outbox);
+        let blobs = fs_err::read_dir(state.path().join("outbox/blobs")).unwrap().map(|entry| entry.unwrap().path());
+        let file = random.choice(blobs.collect::<Vec<_>>()).filter(|_| random.bool());
+        let file = file.unwrap_or_else(|| state.path().join("outbox/db"));
+        let mut bytes = fs_err::read(&file).unwrap();
+        let from = random.usize(..bytes.len());
+        match seed % 3 {
+            0 => bytes.truncate(from),
+            1 => bytes[from] ^= 1,
+            _ => bytes[from..].iter_mut().take(4096).for_each(|byte| *byte = 0),
+        }
+        fs_err::write(file, bytes).unwrap();
+
+        let (gaps, came): (Vec<_>, Vec<_>) =
+            empty(&open(state.path(), LIMIT)).into_iter().map(|it| it.1).partition(|it| !it.gaps.is_empty());
+        let mut left = sent.iter();
+        assert!(came.iter().all(|one| left.any(|sent| sent == one)), "seed {seed}: changed, doubled or out of order");
+        assert!(came.len() == sent.len() || !gaps.is_empty(), "seed {seed}: {} came, and no gap", came.len());
+        losses += usize::from(came.len() < sent.len());
+    }
+    assert!(losses > 0);
+}

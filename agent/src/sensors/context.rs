@@ -27,6 +27,9 @@ pub struct Context {
     pub shared: Arc<Shared>,
     /// The connection to the coordinator, while there is one: `borrow()` it or `subscribe()` to it.
     pub channel: watch::Sender<Option<Channel>>,
+    /// How often the coordinator has been restored from a backup. When it rises, a sensor that reports only
+    /// what has changed reports everything again.
+    pub restores: watch::Sender<u32>,
     pub(super) stop: watch::Sender<bool>,
     pub(super) outbox: Arc<Outbox>,
     runtime: Handle,
@@ -41,6 +44,7 @@ impl Context {
             state,
             shared: Arc::default(),
             channel: watch::Sender::new(None),
+            restores: watch::Sender::new(0),
             stop: watch::Sender::new(false),
             outbox,
             runtime: Handle::current(),
@@ -66,16 +70,21 @@ impl Context {
 
     /// For a sensor that cannot wait. What the outbox cannot take is dropped, and becomes a gap.
     pub fn offer(&self, findings: Findings) -> Result<()> {
-        self.try_send(findings).or_else(|failure| if self.stopping() { Err(failure) } else { Ok(()) })
+        self.try_send(findings, Vec::new()).or_else(|failure| if self.stopping() { Err(failure) } else { Ok(()) })
     }
 
-    /// The same, but it fails while the outbox is broken.
-    pub fn try_send(&self, findings: Findings) -> Result<()> {
-        self.outbox.push(&findings, Vec::new())
+    /// The same, with changes to what is saved, but it fails while the outbox is broken.
+    pub fn try_send(&self, findings: Findings, changes: Vec<Change>) -> Result<()> {
+        self.outbox.push(&findings, changes)
     }
 
-    /// The saved keys that begin with `prefix`, and their values.
+    /// The saved keys that begin with `prefix`, and their values. It waits while the outbox is broken.
     pub fn saved(&self, prefix: &str) -> Result<Vec<(String, Vec<u8>)>> {
+        while self.outbox.is_broken() && self.sleep(crate::outbox::TRY_EVERY) {}
+        self.try_saved(prefix)
+    }
+
+    pub fn try_saved(&self, prefix: &str) -> Result<Vec<(String, Vec<u8>)>> {
         self.outbox.saved(prefix)
     }
 

@@ -27,8 +27,13 @@ pub fn run(context: &Context) -> Result<()> {
     // All is said again after a start. What is saved tells which files went in the meantime.
     let saved = context.saved(SAVED)?.into_iter();
     let mut said: BTreeMap<_, _> = saved.map(|(key, _)| (key[SAVED.len()..].to_owned(), Findings::default())).collect();
-    let mut sight = None;
+    let (mut sight, mut restores) = (None, context.restores.subscribe());
+    let mut restored = *restores.borrow();
     loop {
+        if std::mem::replace(&mut restored, *restores.borrow_and_update()) != restored {
+            said.values_mut().for_each(|findings| *findings = Findings::default());
+            sight = None;
+        }
         let started = Instant::now();
         let survey = Survey::of(&root);
         let took = started.elapsed();
@@ -44,6 +49,7 @@ pub fn run(context: &Context) -> Result<()> {
                 tokio::select! {
                     () = context.stopped() => {}
                     () = edits.edited.notified() => {}
+                    _ = restores.changed() => {}
                     () = tokio::time::sleep(INTERVAL.max(took * 1000)) => {}
                 }
             });

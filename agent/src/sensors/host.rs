@@ -10,11 +10,12 @@ use dimout_model::findings::{Findings, HostFacts};
 use super::Context;
 
 pub fn run(context: &Context) -> Result<()> {
-    let mut said = facts(context);
+    let known = || (facts(context), *context.restores.borrow());
+    let mut said = known();
     while context.sleep(Duration::from_secs(60)) {
-        let now = facts(context);
+        let now = known();
         if now != said {
-            context.send(Findings { host: Some(now.clone()), ..Findings::default() })?;
+            context.send(Findings { host: Some(now.0.clone()), ..Findings::default() })?;
             said = now;
         }
     }

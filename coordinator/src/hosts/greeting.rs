@@ -95,6 +95,7 @@ async fn welcome(db: &mut Db, app: &App, shown: &Shown, greeting: &Greeting) -> 
         renew: renew_at <= machine_time(),
         again_in: (renew_at - machine_time()).clamp(SECOND / 10, HOUR),
         addresses: app.peers.addresses(),
+        life: sql!("SELECT life FROM upkeep").one::<(i64,)>(db).await?.0,
         counted: counted.column::<i64>(db).await?.pop().unwrap_or(0).unsigned_abs(),
     })
 }

@@ -28,6 +28,11 @@ impl Streams {
     fn open(&self) -> MutexGuard<'_, HashMap<Id, (String, oneshot::Sender<Failure>)>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
+
+    /// So that every agent greets again.
+    pub(crate) fn cut_all(&self, why: &str) {
+        self.open().drain().for_each(|(_, (_, cut))| _ = cut.send(Failure::unavailable(why)));
+    }
 }
 
 grpc::service!(agent_server::Agent, agent_server::AgentServer {

@@ -38,6 +38,25 @@ pub async fn leave_out_known(db: &mut Db, host: Id, findings: &mut Findings) -> 
     insert_many(db, "counted", extend, rows).await.map(drop)
 }
 
+/// For the first batch of an epoch. An agent's numbers go on from epoch to epoch, so one that is not above the
+/// latest is from a folder that was put back or damaged, whose readers will send again what they have sent.
+pub async fn begin_epoch(db: &mut Db, host: Id, number: u64) -> Result<()> {
+    let latest = "SELECT number FROM batches WHERE host_id = $1 ORDER BY received DESC, number DESC LIMIT 1";
+    match sql!(latest, host).column::<i64>(db).await?.pop() {
+        Some(latest) if number <= latest.unsigned_abs() => disown(db, &Pick::one(host)).await,
+        _ => Ok(()),
+    }
+}
+
+/// Makes all that has been counted the work of readers that are gone, so that it is held against any other.
+pub async fn disown(db: &mut Db, hosts: &Pick) -> Result<()> {
+    let shift = format!(
+        "UPDATE counted SET reader_id = CASE WHEN reader_id < 0 THEN reader_id + $1 ELSE reader_id - $1 END WHERE {}",
+        hosts.on("host_id")
+    );
+    sql!(shift, Id::random().0 & i64::MAX).run(db).await.map(drop)
+}
+
 /// The host for which some of the log has been counted.
 pub async fn host_of(db: &mut Db, span: &LogSpan) -> Result<Option<String>> {
     let query = format!(
@@ -64,7 +83,9 @@ fn keep(findings: &mut Findings, span: &LogSpan, is_new: impl Fn(u64) -> bool) -
         (access.reads, access.writes) = (count(&places.reads), count(&places.writes));
     }
     for (refusal, places) in refusals.iter_mut().zip(&span.refusals) {
-        refusal.count = count(&places.refusals);
+        // One record may stand for many.
+        let each = (refusal.count / places.refusals.len().max(1) as u64).max(1);
+        refusal.count = count(&places.refusals).saturating_mul(each);
     }
     for (source, places) in sources.iter_mut().zip(&span.sources) {
         (source.statements, source.skipped) = (count(&places.statements), count(&places.skipped));

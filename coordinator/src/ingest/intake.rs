@@ -101,6 +101,10 @@ async fn commit(app: &App, deliveries: &[Delivery], is_rush: bool) -> Result<Vec
             continue;
         }
         let (origin, batches) = group.take_in(delivery);
+        if let Some(first) = batches.first().filter(|it| !group.counted.contains_key(&(origin.host, it.epoch.clone())))
+        {
+            super::counted::begin_epoch(&mut db, origin.host, first.number).await?;
+        }
         let in_inbox = group.in_inbox.entry(delivery.host).or_default();
         let started = Instant::now();
         let outcome = if delivery.can_wait && is_rush && *in_inbox < inbox::MOST_PER_HOST {

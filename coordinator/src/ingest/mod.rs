@@ -17,6 +17,7 @@ mod runs;
 mod stretches;
 
 pub(crate) use batches::{Streams, service};
+pub(crate) use counted::disown;
 pub use inbox::empty_all as empty_inbox;
 pub(crate) use intake::Intake;
 pub use intake::receive;

@@ -29,6 +29,10 @@ impl<'a> Stretch<'a> {
 /// For all of a host's datasets, where the coordinator itself knows that something may be missing.
 pub async fn record_gap(db: &mut Db, host: Id, from: Millis, to: Millis, words: &str) -> Result<()> {
     for kind in [DatasetKind::File, DatasetKind::Table, DatasetKind::Endpoint] {
+        // Reads come before their coverage, so any since its end may still have been on their way.
+        let covered = "SELECT MAX(to_time) FROM stretches WHERE host_id = $1 AND kind = $2 AND watched = 1";
+        let (covered,): (Option<Millis>,) = sql!(covered, host, kind.word()).one(db).await?;
+        let from = covered.map_or(from, |covered| covered.min(from));
         let scope = &Scope { kind: kind.into(), ..Scope::default() };
         add(db, host, false, Stretch { watched: false, sensor: "coordinator", scope, from, to, words }).await?;
     }

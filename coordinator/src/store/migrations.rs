@@ -25,6 +25,16 @@ const MIGRATIONS: &[(i64, &str)] = &[
     (70, include_str!("../../migrations/070_fleet.sql")),
 ];
 
+fn newer() -> Failure {
+    Failure::refused("the store was written by a newer release of dimout").hint("upgrade this coordinator")
+}
+
+/// For a coordinator that is running, beside which another may have been upgraded.
+pub async fn check_not_newer(db: &mut super::Db) -> Result<()> {
+    let (applied,): (i64,) = super::sql!("SELECT COUNT(*) FROM _sqlx_migrations").one(db).await?;
+    if applied > MIGRATIONS.len() as i64 { Err(newer()) } else { Ok(()) }
+}
+
 /// Whether a store that is only to be read is laid out as this release would lay it out.
 pub async fn check_current(db: &mut super::Db) -> Result<()> {
     let applied: Vec<i64> = super::sql!("SELECT version FROM _sqlx_migrations ORDER BY 1").column(db).await?;
@@ -43,9 +53,7 @@ pub async fn run(pool: &AnyPool) -> Result<()> {
         Migration::new(*number, "".into(), MigrationType::Simple, AssertSqlSafe(text).into_sql_str(), false)
     });
     Migrator::with_migrations(migrations.collect()).run(pool).await.map_err(|error| match error {
-        MigrateError::VersionMissing(_) => {
-            Failure::refused("the store was written by a newer release of dimout").hint("upgrade this coordinator")
-        }
+        MigrateError::VersionMissing(_) => newer(),
         error => Failure::unavailable(format!("cannot bring the store up to date: {error}")),
     })
 }

@@ -13,6 +13,7 @@ use sqlx::any::{AnyConnectOptions, AnyPoolOptions};
 use sqlx::{Any, AnyPool, ConnectOptions, Executor, pool::PoolConnection};
 
 pub use id::Id;
+pub(crate) use migrations::check_not_newer;
 pub use query::{Pick, Sql, Value, among, containing, delete_among, insert_many, storable};
 pub(crate) use query::{row, sql};
 

@@ -135,6 +135,7 @@ impl<'a> Watcher<'a> {
         let (rows, dialect, took) = self.ask(Asked::Pulse)?;
         let now = self.context.clock.now();
         let version: String = of_kind(&rows, "version").map(|row| &*row.detail).collect();
+        let version = format!("{} {version}", *self.context.restores.borrow());
         let mut findings = Findings::default();
         if version != self.version || now.abs_diff(self.whole_at) >= WHOLE_EVERY as u64 {
             findings = self.whole(now)?;

@@ -54,6 +54,8 @@ pub struct Listing {
     /// Shares on other machines, where a read of dimout's would be taken for somebody's.
     pub remote: Vec<PathBuf>,
     pub unlisted_folders: usize,
+    /// How many files of any kind were looked at.
+    pub entries: u32,
     mounts: Mounts,
 }
 
@@ -61,14 +63,21 @@ impl Listing {
     pub fn of(context: &Context) -> Result<Self> {
         let mounts = Mounts::read()?;
         let shares = shares::find(context, &mounts).0;
-        let mut listing =
-            Self { files: BTreeMap::new(), shares: Vec::new(), remote: Vec::new(), unlisted_folders: 0, mounts };
+        let mut listing = Self {
+            files: BTreeMap::new(),
+            shares: Vec::new(),
+            remote: Vec::new(),
+            unlisted_folders: 0,
+            entries: 0,
+            mounts,
+        };
         for share in shares {
             if listing.is_remote(&share.local) {
                 listing.remote.push(share.named);
                 continue;
             }
             folders::walk(&share.local, |path, file| {
+                listing.entries = listing.entries.saturating_add(1);
                 match file {
                     Ok(file) => listing.add(path, &file, || String::from_utf8(share.name_of(path)?).ok()),
                     Err(_) => listing.unlisted_folders += 1,

@@ -22,12 +22,17 @@ const SAVED: &str = "documents:";
 const INTERVAL: Duration = Duration::from_secs(10);
 /// It rests this many times as long as a listing took.
 const REST: u32 = 500;
+/// At one file. Any more was spent waiting for a busy processor, which is no cause to rest.
+const LONGEST_LOOK: Duration = Duration::from_millis(10);
 
 /// What is kept of a file from one listing to the next.
 #[derive(Clone, Default, Serialize, Deserialize)]
 struct Known {
     local: PathBuf,
     stamp: Stamp,
+    /// [`Context::restores`] when it was read.
+    #[serde(default)]
+    restores: u32,
     /// The coordinator has been told something of it.
     is_told: bool,
     /// A workbook that is no job until something reads it.
@@ -59,7 +64,7 @@ fn keep_reading(context: &Context) -> Result<()> {
     loop {
         let started = Instant::now();
         let mut listing = Listing::of(context)?;
-        let took = started.elapsed();
+        let took = started.elapsed().min(LONGEST_LOOK * listing.entries);
         reader.catch_up(&mut listing)?;
         let sight = reader.sight(&listing);
         if said.replace(sight.clone()).as_ref() != Some(&sight) {
@@ -83,7 +88,8 @@ impl Reader<'_> {
         self.unread = 0;
         let mut waiting: Vec<_> = listing.files.keys().rev().cloned().collect();
         while let Some(name) = waiting.pop() {
-            if self.known.get(&name).is_none_or(|known| known.stamp != listing.files[&name].stamp) {
+            let now = (listing.files[&name].stamp, *self.context.restores.borrow());
+            if self.known.get(&name).is_none_or(|known| (known.stamp, known.restores) != now) {
                 self.read(listing, &name, false)?;
             }
             for started in self.known.get(&name).iter().flat_map(|known| &known.starts) {
@@ -141,6 +147,7 @@ impl Reader<'_> {
         let known = Known {
             local: found.local.clone(),
             stamp: found.stamp,
+            restores: *self.context.restores.borrow(),
             is_told: !is_held_back && !findings.is_empty(),
             is_held_back,
             reads: jobs().flat_map(files_read).collect(),

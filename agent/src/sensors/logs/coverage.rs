@@ -18,6 +18,8 @@ use crate::sensors::Context;
 use crate::sensors::shared::DatabaseLogging;
 
 const HEARTBEAT: Millis = MINUTE;
+/// The coordinator joins stretches that nearly touch.
+const LEAST_BREAK: Millis = 200;
 const BETWEEN_LOOKS_AT_SETTINGS: Duration = Duration::from_secs(10);
 
 /// The agent's own queries come far more often, so a log that has shown none for so long misses some.
@@ -40,13 +42,15 @@ pub struct Prover<'a> {
     /// The time of the last reckoning, and whether a claim began then.
     last: (Millis, bool),
     sights: Vec<Sight>,
+    /// As [`super::follower::Follower::emptied`], until coverage has been reported past them.
+    pub emptied: Vec<(PathBuf, Millis, Millis)>,
 }
 
 impl<'a> Prover<'a> {
     pub fn new(context: &'a Context) -> Self {
         let (servers, last) = (settings::servers(&context.config, &context.host), (context.clock.now(), true));
-        let (databases, evidence, standing, heard, sights) = Default::default();
-        Self { context, servers, looked: Instant::now(), databases, evidence, standing, heard, last, sights }
+        let (databases, evidence, standing, heard, sights, emptied) = Default::default();
+        Self { context, servers, looked: Instant::now(), databases, evidence, standing, heard, last, sights, emptied }
     }
 
     /// The logs that the configuration files name.
@@ -98,10 +102,10 @@ impl<'a> Prover<'a> {
                 // A log that is only behind loses nothing: its stretch is reported once it has been read.
                 let from = self.standing.get(&claim).copied();
                 began |= from.is_none() || !is_read;
-                if let (Some(from), true) = (from.filter(|from| *from < now), is_read) {
+                for (from, to) in from.filter(|_| is_read).into_iter().flat_map(|from| self.whole(latest, from, now)) {
                     let (sensor, database, proof) = claim.clone();
                     let scope = Some(Scope::tables(&database, ""));
-                    findings.coverage.push(Coverage { sensor, scope, from, to: now, proof });
+                    findings.coverage.push(Coverage { sensor, scope, from, to, proof });
                 }
                 standing.insert(claim, from.filter(|_| !is_read).unwrap_or(now));
             }
@@ -117,8 +121,21 @@ impl<'a> Prover<'a> {
             }));
         }
         findings.sights = sights.iter().filter(|sight| !self.sights.contains(sight)).cloned().collect();
+        let reported = standing.values().fold(now, |earliest, to| earliest.min(*to));
+        self.emptied.retain(|(.., to)| to + LEAST_BREAK > reported);
         (self.standing, self.sights, self.last) = (standing, sights, (now, began));
         findings
+    }
+
+    /// The parts of a stretch in which the log was not emptied. The rest shows as not watched, like a restart:
+    /// a gap that started the count of days again would do so at every rotation.
+    fn whole(&self, track: &Track, mut from: Millis, to: Millis) -> Vec<(Millis, Millis)> {
+        let mut parts = Vec::new();
+        for (_, began, ended) in self.emptied.iter().filter(|(family, ..)| *family == track.family) {
+            parts.push((from, to.min(*began)));
+            from = from.max(ended + LEAST_BREAK);
+        }
+        parts.into_iter().chain([(from, to)]).filter(|(from, to)| from < to).collect()
     }
 
     fn is_among(&self, track: &Track, logs: &[PathBuf]) -> bool {

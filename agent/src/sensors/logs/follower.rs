@@ -5,8 +5,8 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use dimout_model::Result;
 use dimout_model::findings::{Findings, Gap, Scope};
+use dimout_model::{Millis, Result};
 use dimout_readers::Options;
 use dimout_readers::logs::Log;
 use dimout_sql::Analyzer;
@@ -33,12 +33,15 @@ pub struct Follower<'a> {
     pub tracks: Vec<Track>,
     pub unreadable: BTreeMap<PathBuf, String>,
     pub unmatched: Vec<PathBuf>,
+    /// The family of each log that was emptied in place, and from when to when that can have been.
+    /// Lines that were written after its copy was made are lost.
+    pub emptied: Vec<(PathBuf, Millis, Millis)>,
     /// For each path whose log has ended, the reader that the next one there takes.
     readers: BTreeMap<PathBuf, String>,
     resumed: Vec<Saved>,
     rounds: u64,
     /// When this round began.
-    now: dimout_model::Millis,
+    now: Millis,
 }
 
 impl<'a> Follower<'a> {
@@ -55,8 +58,8 @@ impl<'a> Follower<'a> {
         let tracks = resumed.iter().cloned().map(Track::resume).collect();
         resumed.sort_by_key(|log| std::cmp::Reverse(log.modified));
         resumed.truncate(WATCHED_CLOSELY);
-        let (unreadable, unmatched, readers) = Default::default();
-        Self { reading, tracks, resumed, unreadable, unmatched, now: 0, readers, rounds: 0 }
+        let (unreadable, unmatched, emptied, readers) = Default::default();
+        Self { reading, tracks, resumed, unreadable, unmatched, emptied, now: 0, readers, rounds: 0 }
     }
 
     /// True if there is more to read at once.
@@ -216,6 +219,9 @@ impl<'a> Follower<'a> {
     /// Looks for a log that has left its place or was `overwritten` there. False if it has ended.
     fn find_again(&mut self, number: usize, overwritten: bool) -> Result<bool> {
         let log = self.tracks[number].saved.clone();
+        if overwritten {
+            self.emptied.push((self.tracks[number].family.clone(), log.at, self.reading.options.clock.now()));
+        }
         let others: Vec<_> =
             self.tracks.iter().map(|track| track.saved.identity).filter(|it| *it != log.identity).collect();
         let neighbours = Neighbours::of(&log);

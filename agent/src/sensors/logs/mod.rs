@@ -53,6 +53,7 @@ pub fn run(context: &Context) -> Result<()> {
         }
         let now = context.clock.now();
         let behind = follower.round(&patterns)?;
+        prover.emptied.append(&mut follower.emptied);
         let mut findings = prover.round(&follower.tracks, now);
         note_problems(context, &follower, &patterns, &mut problems, &mut findings);
         if !findings.is_empty() {

@@ -80,3 +80,24 @@ fn after_a_full_disk_the_outbox_mends_itself_and_owns_up_to_the_gap() {
     let gaps = dataset(&coordinator, "/srv/out/a.csv")["coverage"]["gaps"].to_string();
     assert!(gaps.contains("could not be written") && !gaps.contains("damaged"), "{gaps}");
 }
+
+#[test]
+fn an_outbox_that_is_itself_what_fills_the_disk_begins_anew() {
+    let estate = Estate::new();
+    let (coordinator, host) = (estate.coordinator(), estate.host("etl01"));
+    host.write("/srv/out/a.csv", "1\n");
+    host.write("/srv/out/lost.csv", "1\n");
+    host.sh(&format!("mkdir -p {0}; mount -t tmpfs -o size=16m state {0}", Agent::STATE)).ok();
+    let agent = host.agent(&coordinator, SHARE);
+    coordinator.wait_for_coverage(&["/srv/out/a.csv"]);
+    host.sh(&format!("cat /dev/zero > {}/outbox/garbage", Agent::STATE)).failed();
+    eventually("a write has failed", || {
+        host.sh_as("bi", "cat /srv/out/lost.csv").ok();
+        agent.process.log().contains("findings are dropped until")
+    });
+    estate.clock.advance("1h");
+    eventually("it is mended", || agent.process.log().contains("can be written again"));
+    host.sh_as("bi", "cat /srv/out/a.csv").ok();
+    eventually("reads count again", || reads(&coordinator, "/srv/out/a.csv") == 1);
+    assert!(dataset(&coordinator, "/srv/out/a.csv")["coverage"]["gaps"].to_string().contains("could not be written"));
+}
