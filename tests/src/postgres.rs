@@ -4,11 +4,12 @@ use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
 
-use nix::sys::signal::Signal;
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
 
 use crate::process::show_on_failure;
 use crate::site::Site;
-use crate::{Host, Output, Process, ServerBuilder, run};
+use crate::{Host, Output, Process, ServerBuilder, eventually, run};
 
 const LOGS: &str = "/var/log/postgresql";
 const SOCKETS: &str = "/run/postgresql";
@@ -166,6 +167,22 @@ impl Postgres {
         self.process.wait();
     }
 
+    /// `kill -9` of the server and of all its children.
+    #[track_caller]
+    pub fn kill(&mut self) {
+        let (pid, state) =
+            (self.process.pid(), |pid| fs::read_to_string(format!("/proc/{pid}/stat")).unwrap_or_default());
+        // Frozen, it starts no more children and reaps none, so these pids stay theirs.
+        self.process.freeze();
+        eventually("PostgreSQL is frozen", || state(pid).contains(") T "));
+        let children = fs::read_to_string(format!("/proc/{pid}/task/{pid}/children")).unwrap();
+        for child in children.split_whitespace().map(|child| child.parse::<u32>().unwrap()) {
+            kill(Pid::from_raw(child as i32), Signal::SIGKILL).unwrap();
+            eventually("its child has ended", || state(child).contains(") Z "));
+        }
+        self.process.kill();
+    }
+
     #[track_caller]
     pub fn restart(&mut self) {
         self.stop();
@@ -177,7 +194,8 @@ impl Postgres {
     #[track_caller]
     fn wait_until_ready(&mut self) {
         let status = format!("/var/lib/postgresql/{}/main/postmaster.pid", version());
-        self.process.until_ready(|_| self.site.read(&status).contains("\nready").then_some(()));
+        let is_ready = |status: String, pid| status.starts_with(&format!("{pid}\n")) && status.contains("\nready");
+        self.process.until_ready(|process| is_ready(self.site.read(&status), process.pid()).then_some(()));
     }
 }
 

@@ -221,7 +221,7 @@ impl Rounds {
 }
 
 /// Only if that pid is still the guard of that hold.
-fn signal_guard(id: &str, pid: &str, signal: Signal) {
+pub fn signal_guard(id: &str, pid: &str, signal: Signal) {
     if std::fs::read_to_string(format!("/proc/{pid}/cmdline")).is_ok_and(|line| line.contains(&format!("guard\0{id}")))
     {
         _ = kill(Pid::from_raw(pid.parse().unwrap()), signal);

@@ -1,7 +1,7 @@
 //! Brownouts against real files, Samba, cron, PostgreSQL and MariaDB.
 
 mod coordinators;
-mod faults;
+pub mod faults;
 mod files;
 mod jobs;
 mod mariadb;
@@ -109,7 +109,7 @@ fn start<'a>(name: &'a str, more: &[&'a str]) -> Vec<&'a str> {
 
 /// A folder's time moves with any rename in it, and is left so, since cron and NFS clients go by it.
 #[track_caller]
-fn changes(before: &dimout_tests::Snapshot, host: &Host, folder: &str) -> Vec<String> {
+pub fn changes(before: &dimout_tests::Snapshot, host: &Host, folder: &str) -> Vec<String> {
     let mut changes = before.changes(&host.snapshot(folder).without_access_times());
     changes.retain(|change| change != "./: modification time");
     changes

@@ -1,5 +1,6 @@
 //! Rehearsals and rollbacks, on hosts with real cron and PostgreSQL.
 
+mod coordinators;
 mod faults;
 mod people;
 mod runbooks;
