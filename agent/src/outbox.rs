@@ -311,10 +311,7 @@ fn read_through(folder: &Path, wanted: &std::ops::RangeInclusive<u64>) -> Result
 
 /// In bytes.
 fn free_disk(folder: &Path) -> f64 {
-    nix::sys::statvfs::statvfs(folder).map_or(0.0, |disk| {
-        let blocks = if nix::unistd::geteuid().is_root() { disk.blocks_free() } else { disk.blocks_available() };
-        blocks as f64 * disk.fragment_size() as f64
-    })
+    dimout_os::free_bytes(folder).unwrap_or(0.0)
 }
 
 fn key(number: u64) -> Vec<u8> {

@@ -2,7 +2,6 @@
 //! early, or for an empty one, so only this can tell that something is missing, and since when.
 
 use std::io::{Seek, SeekFrom, Write};
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use dimout_model::Millis;
@@ -41,7 +40,7 @@ impl Witness {
 
     /// In place, which a full disk allows.
     fn write(&self, offset: usize, value: u64) {
-        let file = std::fs::File::options().write(true).create(true).truncate(false).mode(0o600).open(&self.0);
+        let file = dimout_os::open_private(&self.0, std::fs::File::options().write(true));
         _ = file.and_then(|mut file| {
             file.seek(SeekFrom::Start(offset as u64))?;
             file.write_all(format!("{value:0WIDTH$}\n").as_bytes())

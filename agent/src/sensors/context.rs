@@ -27,6 +27,8 @@ pub struct Context {
     pub shared: Arc<Shared>,
     /// The connection to the coordinator, while there is one: `borrow()` it or `subscribe()` to it.
     pub channel: watch::Sender<Option<Channel>>,
+    /// For how long the coordinator wants reads gathered into one batch.
+    pub gather: watch::Sender<Duration>,
     /// How often the coordinator has been restored from a backup. When it rises, a sensor that reports only
     /// what has changed reports everything again.
     pub restores: watch::Sender<u32>,
@@ -44,6 +46,7 @@ impl Context {
             state,
             shared: Arc::default(),
             channel: watch::Sender::new(None),
+            gather: watch::Sender::default(),
             restores: watch::Sender::new(0),
             stop: watch::Sender::new(false),
             outbox,
