@@ -4,8 +4,8 @@
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use dimout_model::Result;
 use dimout_model::clock::HOUR;
+use dimout_model::{Millis, Result};
 use sqlx::postgres::PgListener;
 use tokio::sync::Notify;
 use tokio::time::{sleep, timeout};
@@ -29,12 +29,18 @@ pub struct Peers {
 #[derive(Default)]
 struct Known {
     leads_until: Option<Instant>,
+    leads_since: Option<Millis>,
     addresses: Vec<String>,
 }
 
 impl Peers {
     fn known(&self) -> MutexGuard<'_, Known> {
         self.known.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// When this process last took the lead. A lapse in which no other took it, as when the store is slow, is none.
+    pub fn leads_since(&self) -> Option<Millis> {
+        self.known().leads_since
     }
 
     /// Of all that have been at work within the hour, the latest first.
@@ -99,6 +105,9 @@ async fn beat(app: &App, me: Id, watched: &mut (Id, i64, Instant)) -> Result<()>
         );
         let until = (claim.run(db).await? == 1).then_some(started + LEADS_FOR);
         let led_before = app.leads();
+        if until.is_some() && (holder != me || app.peers.leads_since().is_none()) {
+            app.peers.known().leads_since = Some(app.clock.now());
+        }
         app.peers.known().leads_until = until;
         if app.leads() && !led_before {
             tracing::info!("this coordinator now runs what is scheduled");

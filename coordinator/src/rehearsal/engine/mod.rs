@@ -34,7 +34,7 @@ pub async fn run(app: App) {
 
 /// For as long as this coordinator is the one that runs what is scheduled.
 async fn lead(app: &App) {
-    let (mut changes, booted) = (app.changes(), app.clock.now());
+    let (mut changes, booted) = (app.changes(), app.peers.leads_since().unwrap_or_else(|| app.clock.now()));
     while let Err(failure) = interrupt_all(app, booted).await {
         tracing::warn!("rehearsals: {failure}");
         tokio::time::sleep(TICK).await;

@@ -87,3 +87,18 @@ fn brownouts_rehearsals_comparisons_and_notices_each_start_once_whichever_leads(
     eventually("they are compared", || second.json(&["shadow", "show", "old"])["periods"][0]["outcome"] == "equal");
     assert_eq!(scene.host.read("/srv/compared").lines().count(), 2);
 }
+
+#[test]
+fn a_leader_that_stalls_with_none_to_take_over_interrupts_no_rehearsal() {
+    let (mut scene, _store) = Scene::on_postgres();
+    scene.host.write("/srv/gate-a-old", "");
+    let id = scene.dimout.begin(&Scene::two_steps());
+    eventually("it is at the gate", || ran(&scene.host).contains(&"a-old".into()));
+    // For longer than it leads without a beat.
+    scene.dimout.process.freeze();
+    std::thread::sleep(std::time::Duration::from_secs(5));
+    scene.dimout.process.thaw();
+    eventually("it leads again", || scene.dimout.process.log().matches("now runs what is scheduled").count() > 1);
+    scene.host.sh("rm /srv/gate-a-old").ok();
+    scene.dimout.state(&id, "passed");
+}
