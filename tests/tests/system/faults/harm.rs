@@ -125,7 +125,7 @@ impl World {
 
     /// As logrotate does it, with a statement between the two steps. A frozen agent is sure to miss that.
     fn copy_and_truncate(&mut self) {
-        if self.random.u8(..3) > 0 {
+        if self.seed % 4 != 3 {
             self.agent.process.freeze();
         }
         let log = Postgres::log_path();
