@@ -88,7 +88,8 @@ fn whatever_part_is_damaged_each_batch_comes_once_or_there_is_a_gap() {
         let blobs = fs_err::read_dir(state.path().join("outbox/blobs")).unwrap().map(|entry| entry.unwrap().path());
         let file = random.choice(blobs.collect::<Vec<_>>()).filter(|_| random.bool());
         let file = file.unwrap_or_else(|| state.path().join("outbox/db"));
-        let mut bytes = fs_err::read(&file).unwrap();
+        // sled may still be deleting a file that it no longer needs.
+        let Ok(mut bytes) = fs_err::read(&file) else { continue };
         let from = random.usize(..bytes.len());
         match seed % 3 {
             0 => bytes.truncate(from),
