@@ -1,5 +1,6 @@
 //! An estate, what people do in it, and the judgement at the end of a round.
 
+use std::io::Write;
 use std::time::{Duration, Instant};
 
 use dimout_tests::{Agent, Coordinator, Estate, Host, Postgres, Process, Snapshot, eventually, run, until};
@@ -30,6 +31,7 @@ pub struct World {
     named: [usize; 3],
     /// How often the agent has been held back for another of its name.
     held_back: usize,
+    _reader: Process,
     _estate: Estate,
 }
 
@@ -74,6 +76,10 @@ impl World {
         let names: Vec<_> = (0..(rounds + 1) * READS_IN_A_ROUND).map(name).collect();
         names.iter().for_each(|name| host.write(&format!("/srv/out/{name}.csv"), "1\n"));
         names[..rounds].iter().for_each(|name| host.write(&format!("/srv/dark/{name}.csv"), "1\n"));
+        // It lives on, since in the rig a frozen agent cannot tell which host a process that has ended was on.
+        host.sh_as("bi", "mkfifo /tmp/to-read; : > /tmp/read").ok();
+        let _reader =
+            host.spawn_as("bi", "while read -r file; do : < $file; echo $file > /tmp/read; done <> /tmp/to-read");
         let dwh = Postgres::builder().set("log_statement", "all").start_on(&host);
         let tables: String = names.iter().map(|name| format!("CREATE TABLE t_{name} ();")).collect();
         run(dwh.client("psql", "postgres").env("PGOPTIONS", "-c log_statement=none").args(["-Xqc", &tables])).ok();
@@ -83,7 +89,7 @@ impl World {
         let (before, agent) = (FOLDERS.map(|folder| host.snapshot(folder)), host.agent(&store.coordinators[0], CONFIG));
         let (random, (ledger, named, held_back)) = (fastrand::Rng::with_seed(seed), Default::default());
         let mut world =
-            Self { seed, random, ledger, agent, store, dwh, host, before, named, held_back, _estate: estate };
+            Self { seed, random, ledger, agent, store, dwh, host, before, named, held_back, _reader, _estate: estate };
         world.wait_for_coverage();
         world
     }
@@ -110,7 +116,9 @@ impl World {
     pub fn read_at_once(&mut self) {
         let (name, began) = (self.name(0), self.now());
         let (file, table) = (format!("/srv/out/{name}.csv"), format!("public.t_{name}"));
-        run(self.host.command("bi", "cat").arg(&file)).ok();
+        let mut fifo = std::fs::File::options().write(true).open(self.host.path("/tmp/to-read")).unwrap();
+        fifo.write_all(format!("{file}\n").as_bytes()).unwrap();
+        eventually("the file is read", || self.host.read("/tmp/read").trim() == file);
         let between = self.now();
         self.dwh.sql(&format!("SELECT * FROM {table}"));
         self.ledger.note(Kind::File, &file, began, between);
