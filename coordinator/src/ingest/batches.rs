@@ -40,6 +40,11 @@ impl Streams {
     pub(super) fn time_to_gather(&self) -> u32 {
         (self.open().len() * 1000 / BATCHES_A_SECOND).min(LONGEST_GATHERING) as u32
     }
+
+    /// So that every agent greets again.
+    pub(crate) fn cut_all(&self, why: &str) {
+        self.open().drain().for_each(|(_, (_, cut))| _ = cut.send(Failure::unavailable(why)));
+    }
 }
 
 grpc::service!(agent_server::Agent, agent_server::AgentServer {
