@@ -20,12 +20,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
-from timing import PROGRAMS
+from timing import PROGRAMS, sized
 
-FILES = 1_000_000
+FILES = sized(1_000_000)
 OPENS_A_SECOND = 20_000
-STORM_SECONDS = 10
-IDLE_SECONDS = 120
+STORM_SECONDS = sized(1000) / 100
+IDLE_SECONDS = max(10, sized(120))
 NETLINK_CONNECTOR = 11
 NEW_MOUNTS_AND_NETWORK = 0x0002_0000 | 0x4000_0000
 
@@ -150,7 +150,7 @@ def opens(world: World) -> None:
         Path(path).parent.mkdir()
     for path in paths:
         os.mknod(path)
-    paths = paths[:: FILES // (OPENS_A_SECOND * STORM_SECONDS)]
+    paths = paths[:: FILES // round(OPENS_A_SECOND * STORM_SECONDS)]
     for path in paths:
         Path(path).write_text("1\n")
     alone = storm(paths)

@@ -45,7 +45,7 @@ fn after_the_demo(estate: &Estate) -> Coordinator {
         demo.next_stage();
     }
     demo.process.freeze();
-    let mut dimout = estate.coordinator();
+    let mut dimout = estate.coordinator_on_sqlite();
     dimout.process.kill();
     fs::remove_dir_all(dimout.data()).unwrap();
     run(Command::new("cp").arg("-a").arg(laptop.path(&demo.path("data"))).arg(dimout.data())).ok();

@@ -13,6 +13,8 @@ use tokio::sync::Notify;
 
 use super::Context;
 use super::shared::Surveyed;
+use crate::os::folders::is_harmless_to_watch;
+use crate::os::system::SCHEDULERS;
 
 const SAVED: &str = "definitions:";
 /// An editor saves in several steps.
@@ -27,8 +29,13 @@ pub fn run(context: &Context) -> Result<()> {
     // All is said again after a start. What is saved tells which files went in the meantime.
     let saved = context.saved(SAVED)?.into_iter();
     let mut said: BTreeMap<_, _> = saved.map(|(key, _)| (key[SAVED.len()..].to_owned(), Findings::default())).collect();
-    let mut sight = None;
+    let (mut sight, mut restores) = (None, context.restores.subscribe());
+    let mut restored = *restores.borrow();
     loop {
+        if std::mem::replace(&mut restored, *restores.borrow_and_update()) != restored {
+            said.values_mut().for_each(|findings| *findings = Findings::default());
+            sight = None;
+        }
         let started = Instant::now();
         let survey = Survey::of(&root);
         let took = started.elapsed();
@@ -44,6 +51,7 @@ pub fn run(context: &Context) -> Result<()> {
                 tokio::select! {
                     () = context.stopped() => {}
                     () = edits.edited.notified() => {}
+                    _ = restores.changed() => {}
                     () = tokio::time::sleep(INTERVAL.max(took * 1000)) => {}
                 }
             });
@@ -137,6 +145,7 @@ impl Edits {
             wanted.insert(context.config.local(&path));
         }
         *self.wanted.lock().unwrap_or_else(PoisonError::into_inner) = wanted;
+        folders.retain(|folder| is_harmless_to_watch(folder));
         self.unwatched = folders.len();
         let Ok(watcher) = &mut self.watcher else { return false };
         self.folders.difference(&folders).for_each(|folder| _ = watcher.unwatch(folder));
@@ -147,7 +156,7 @@ impl Edits {
     }
 
     fn sight(&self) -> Sight {
-        let sees = "the jobs of cron, systemd and at, and their scripts, as they are edited".to_owned();
+        let sees = format!("the jobs of {SCHEDULERS}, and their scripts, as they are edited");
         let mut sight = Sight { sensor: "definitions".to_owned(), sees, ..Sight::default() };
         if self.unwatched > 0 {
             sight.misses = format!("{} folders cannot be watched, so edits there are noticed late", self.unwatched);

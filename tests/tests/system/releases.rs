@@ -23,7 +23,7 @@ fn open(release: &Path) {
     let kept: Value = serde_json::from_slice(&fs::read(release.join("answers.json")).unwrap()).unwrap();
     let text = |name: &str| kept[name].as_str().unwrap();
     let estate = Estate::new();
-    let mut dimout = estate.coordinator();
+    let mut dimout = estate.coordinator_on_sqlite();
     dimout.process.kill();
     fs::remove_dir_all(dimout.data()).unwrap();
     unpack(&release.join("coordinator.tar.gz"), dimout.data().parent().unwrap());
