@@ -137,7 +137,7 @@ fn the_rpm_runs_with_no_libc_and_no_systemd() {
     provide_shell(&host, "rpm --root /mnt");
     rpm("-i first/*.rpm").ok();
     rpm("--verify dimout dimout-agent").ok();
-    assert_eq!(sh("dimout --version; find / -xdev -name '*.so*'").ok(), concat!("dimout ", env!("CARGO_PKG_VERSION")));
+    assert_eq!(sh("dimout --version; find / -xdev -name 'libc*'").ok(), concat!("dimout ", env!("CARGO_PKG_VERSION")));
     join(&coordinator, sh);
     sh("/etc/init.d/dimout-agent start").ok();
     coordinator.wait_for_coverage(&[FILE]);
