@@ -43,7 +43,7 @@ enum Command {
     },
     /// Watch this host and report, until stopped
     Run {
-        /// [default: /etc/dimout/agent.toml, if it is there]
+        /// The agent's settings [default: /etc/dimout/agent.toml, if it is there]
         #[arg(long, value_name = "FILE")]
         config: Option<PathBuf>,
         /// Reach the coordinator here, and not where it was at joining
@@ -70,7 +70,7 @@ enum Command {
     ReadDocument { name: String },
     /// Print all that would leave this host, with no coordinator
     Preview {
-        /// [default: /etc/dimout/agent.toml, if it is there]
+        /// The agent's settings [default: /etc/dimout/agent.toml, if it is there]
         #[arg(long, value_name = "FILE")]
         config: Option<PathBuf>,
         /// How long to watch

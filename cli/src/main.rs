@@ -7,6 +7,9 @@ mod commands;
 mod comparing;
 mod demo;
 mod following;
+mod help;
+#[cfg(test)]
+mod manual_tests;
 mod output;
 mod own_agent;
 mod reading;
@@ -24,7 +27,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// Switch off a legacy data pipeline without breaking anybody.
 #[derive(Parser)]
-#[command(name = "dimout", version)]
+#[command(name = "dimout", version, help_template = help::template())]
 struct Arguments {
     #[command(flatten)]
     context: Context,

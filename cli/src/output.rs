@@ -58,10 +58,17 @@ pub fn unless_unread(written: io::Result<()>) -> Result<Answer> {
     }
 }
 
+/// A heading that ends in "#" stands over counts, whose thousands are set apart.
 pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
     let mut table = Table::new();
     table.load_style(presets::NOTHING).set_content_arrangement(ContentArrangement::Dynamic);
-    table.set_header(header.map(str::to_uppercase)).add_rows(rows);
+    let counted = header.map(|heading| heading.strip_suffix('#').filter(|name| !name.is_empty()));
+    let grouped = |(cell, heading): (String, Option<&str>)| match heading.and(cell.parse().ok()) {
+        Some(count) => indicatif::HumanCount(count).to_string(),
+        None => cell,
+    };
+    table.set_header(header.iter().zip(counted).map(|(heading, name)| name.unwrap_or(heading).to_uppercase()));
+    table.add_rows(rows.into_iter().map(|row| row.into_iter().zip(counted).map(grouped).collect::<Vec<_>>()));
     table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
     table.trim_fmt() + "\n"
 }

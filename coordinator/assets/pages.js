@@ -107,7 +107,7 @@ function morph(old, fresh) {
 
 /** @param {Element} form */
 function purpose(form) {
-  const fixed = [...form.querySelectorAll("input[type=hidden], input[type=checkbox], button")];
+  const fixed = [...form.querySelectorAll("[type=hidden]:not([name='shown:drawn']), [type=checkbox], button")];
   return [form.getAttribute("action"), ...fixed.map((field) => field.outerHTML)].join();
 }
 

@@ -151,6 +151,15 @@ impl Coordinator {
         });
     }
 
+    /// After a step of the clock, each host is away until it is next heard from.
+    #[track_caller]
+    pub fn wait_for_hosts(&self) {
+        let is_away = |host: &Value| host["state"] == "away";
+        crate::eventually("no host is away", || {
+            !self.json(&["hosts"])["hosts"].as_array().unwrap().iter().any(is_away)
+        });
+    }
+
     /// A token for one host.
     #[track_caller]
     pub fn invite(&self) -> String {

@@ -19,7 +19,7 @@ impl Coordinator {
     pub fn meet_all_but_the_rollback(&self, job: &str, replacement: &str) {
         self.compare_a_fortnight(job, replacement);
         self.run(&["set", job, "owner=finance"]).ok();
-        let on = (self.today() + 2.days()).to_string();
+        let on = self.today().to_string();
         self.run(&["tell", job, "--on", &on, "--announced", "at the weekly meeting"]).ok();
     }
 

@@ -1,9 +1,11 @@
 //! `dimout brownout`.
 
+use dimout_coordinator::paging;
 use dimout_model::{Millis, Result};
 use dimout_proto::brownout::brownouts_client::BrownoutsClient;
 use dimout_proto::brownout::*;
 
+use crate::arguments::Paging;
 use crate::output::Answer;
 use crate::views::brownout as views;
 use crate::{Context, arguments, client::call};
@@ -12,6 +14,8 @@ use crate::{Context, arguments, client::call};
 pub struct Arguments {
     #[command(subcommand)]
     action: Option<Action>,
+    #[command(flatten)]
+    paging: Paging,
 }
 
 #[derive(clap::Subcommand)]
@@ -20,9 +24,12 @@ enum Action {
     List {
         /// Only those of this dataset or job
         name: Option<String>,
+        #[command(flatten)]
+        paging: Paging,
     },
     /// Propose a ladder of windows, each of which catches somebody new
     Plan {
+        /// A dataset or job: its id, name or path
         name: String,
         /// The longest window to propose
         #[arg(long, default_value = "24h", value_name = "DURATION", value_parser = arguments::duration)]
@@ -39,9 +46,13 @@ enum Action {
         what: What,
     },
     /// Show one window: who was refused, what failed, and what it could not see
-    Show { id: String },
+    Show {
+        /// Its id; or its dataset or job, for the open or else the latest one
+        id: String,
+    },
     /// Approve a scheduled window as a second person, or record a change board's approval
     Approve {
+        /// Its id; or its dataset or job, for the open or else the latest one
         id: String,
         /// The change board's reference
         #[arg(long, value_name = "REFERENCE")]
@@ -52,6 +63,7 @@ enum Action {
     },
     /// Record that people were told of a scheduled window in some other way
     Announced {
+        /// Its id; or its dataset or job, for the open or else the latest one
         id: String,
         /// Where and when
         how: String,
@@ -66,6 +78,7 @@ enum Action {
     },
     /// Give access back now, or cancel a window that is still to come
     Abort {
+        /// Its id; or its dataset or job, for the open or else the latest one
         #[arg(required_unless_present = "all")]
         id: Option<String>,
         /// Every window, open or to come
@@ -126,10 +139,12 @@ struct What {
 }
 
 pub fn run(arguments: Arguments, context: &Context) -> Result<Answer> {
-    let window = match arguments.action.unwrap_or(Action::List { name: None }) {
-        Action::List { name } => {
-            let request = ListRequest { name: name.unwrap_or_default() };
-            return context.print(&call!(context, BrownoutsClient::list, request)?, views::list);
+    let window = match arguments.action.unwrap_or(Action::List { name: None, paging: arguments.paging }) {
+        Action::List { name, paging: rows } => {
+            let (request, page) = (ListRequest { name: name.unwrap_or_default() }, rows.page(context));
+            let all = call!(context, BrownoutsClient::list, request)?.brownouts;
+            let shown = Windows { brownouts: paging::cut(&all, page).to_vec() };
+            return context.print_page(&shown, (&paging::extent(all.len(), page), page), views::list);
         }
         Action::Plan { name, longest } => {
             return context

@@ -7,6 +7,7 @@ use crate::{Context, output::Answer};
 
 #[derive(clap::Args)]
 pub struct Arguments {
+    /// The shell
     shell: clap_complete::Shell,
     /// For dimout-agent
     #[arg(long)]

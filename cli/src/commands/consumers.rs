@@ -13,6 +13,12 @@ use crate::{Context, client::call};
 pub struct Arguments {
     #[command(subcommand)]
     action: Option<Action>,
+    #[command(flatten)]
+    listing: Listing,
+}
+
+#[derive(clap::Args)]
+struct Listing {
     /// Only those whose account, address, program, job or name holds this text
     #[arg(long, value_name = "TEXT")]
     search: Option<String>,
@@ -31,16 +37,20 @@ struct Subject {
 
 #[derive(clap::Subcommand)]
 enum Action {
+    /// List the consumers (the default)
+    List(Listing),
     /// Give a consumer a name that people know
     Name {
         #[command(flatten)]
         subject: Subject,
+        /// What to call it
         name: String,
     },
     /// Count a consumer as another
     Merge {
         #[command(flatten)]
         subject: Subject,
+        /// The consumer that it is counted as
         into: String,
     },
     /// Let a consumer keep nothing in use
@@ -51,18 +61,18 @@ enum Action {
     Reset(Subject),
 }
 
-pub fn run(Arguments { action, search, paging }: Arguments, context: &Context) -> Result<Answer> {
-    let (Subject { consumer, reason }, ruling) = match action {
-        None => {
+pub fn run(Arguments { action, listing }: Arguments, context: &Context) -> Result<Answer> {
+    let (Subject { consumer, reason }, ruling) = match action.unwrap_or(Action::List(listing)) {
+        Action::List(Listing { search, paging }) => {
             let (search, page) = (search.unwrap_or_default(), paging.page(context));
             let list = call!(context, DiscoveryClient::consumers, ConsumersRequest { search, page })?;
             return context.print_page(&list, (&list.extent, page), text);
         }
-        Some(Action::Name { subject, name }) => (subject, Ruling::Name(name)),
-        Some(Action::Merge { subject, into }) => (subject, Ruling::MergeInto(into)),
-        Some(Action::Ignore(subject)) => (subject, Ruling::SetAside("ignored".into())),
-        Some(Action::Sweeper(subject)) => (subject, Ruling::SetAside("sweeper".into())),
-        Some(Action::Reset(subject)) => (subject, Ruling::Reset(true)),
+        Action::Name { subject, name } => (subject, Ruling::Name(name)),
+        Action::Merge { subject, into } => (subject, Ruling::MergeInto(into)),
+        Action::Ignore(subject) => (subject, Ruling::SetAside("ignored".into())),
+        Action::Sweeper(subject) => (subject, Ruling::SetAside("sweeper".into())),
+        Action::Reset(subject) => (subject, Ruling::Reset(true)),
     };
     context.print(&call!(context, DiscoveryClient::rule, RuleRequest { consumer, ruling: Some(ruling), reason })?, text)
 }
@@ -83,6 +93,6 @@ fn text(list: &ConsumerList) -> String {
     });
     match list.consumers.len() {
         0 => "No consumer has been seen.".to_owned(),
-        _ => table(["id", "who", "seen on", "datasets", "reads", "last seen"], rows),
+        _ => table(["id", "who", "seen on", "datasets#", "reads#", "last seen"], rows),
     }
 }

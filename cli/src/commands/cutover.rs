@@ -18,7 +18,7 @@ pub struct Arguments {
     /// Who answers for that
     #[arg(long, value_name = "NAME", requires = "decommission_by")]
     owner: Option<String>,
-    /// Go ahead though it is not ready; the reason stays on show
+    /// Go ahead though it is not ready, or before the day that consumers were told; the reason stays on show
     #[arg(long = "override", value_name = "REASON", requires = "owner")]
     #[arg(value_parser = clap::builder::NonEmptyStringValueParser::new())]
     reason: Option<String>,
@@ -45,7 +45,7 @@ fn text(moves: &Moves) -> String {
 
 fn one(job: &Move) -> String {
     let names = |outputs: &[Output]| outputs.iter().map(|it| it.name.as_str()).collect::<Vec<_>>().join("\n");
-    let about = [("old output", names(&job.old)), ("new output", names(&job.new)), ("but", job.doubts.join("\n"))];
+    let about = [("old output", names(&job.old)), ("new output", names(&job.new)), ("doubts", job.doubts.join("\n"))];
     let rows = job.consumers.iter().map(|it| {
         let state = format!("{}{}", it.state, if it.names_old { "; its code names the old output" } else { "" });
         [it.who.clone(), state, or_dash(&it.last_read_old), or_dash(&it.last_read_new)]

@@ -38,9 +38,15 @@ enum Action {
     #[command(alias = "list")]
     BurnDown,
     /// Show a job's checklist, and the commands that would remove what is left; exits with 1 until it is complete
-    Show { job: String },
+    Show {
+        /// A job: its id, name or path
+        job: String,
+    },
     /// Show one item, with each change of its state
-    Item { item: String },
+    Item {
+        /// Its id or name
+        item: String,
+    },
     /// Add an item that the inventory does not know of
     Add(Box<Addition>),
     /// Say in your own name that something which no sensor sees is gone
@@ -53,6 +59,7 @@ enum Action {
     },
     /// Have one of a host's own actions check an item
     CheckWith {
+        /// Its id or name
         item: String,
         /// An executable whose name begins with check-, and which prints present, disabled or gone
         action: String,
@@ -62,6 +69,7 @@ enum Action {
     },
     /// Check the items of a host that has no agent, on its mounted disk
     Inspect {
+        /// The host that the disk is of
         host: String,
         /// The folder that holds the host's etc
         #[arg(long, value_name = "DIR")]
@@ -75,6 +83,7 @@ enum Action {
     Archive {
         #[command(flatten)]
         named: Named,
+        /// Where the archive is
         #[arg(long, value_name = "PLACE")]
         to: String,
     },
@@ -92,8 +101,10 @@ enum Action {
     Assign {
         #[command(flatten)]
         named: Named,
+        /// Who is to see it gone
         #[arg(long, value_name = "NAME")]
         owner: Option<String>,
+        /// By when
         #[arg(long, value_name = "DATE")]
         by: Option<String>,
         /// Why; needed for a new date
@@ -102,12 +113,15 @@ enum Action {
     },
     /// End a job's standby on your word, where its outputs cannot be watched
     EndStandby {
+        /// A job: its id, name or path
         job: String,
+        /// Why, for the audit trail
         #[arg(long)]
         reason: String,
     },
     /// Deny reads of a job's outputs for a cycle, reversibly, before they are deleted
     Quarantine {
+        /// A job: its id, name or path
         job: String,
         /// How long [default: the cycle of its slowest consumer]
         #[arg(long = "for", value_name = "DURATION", value_parser = arguments::duration)]
@@ -116,7 +130,7 @@ enum Action {
         #[arg(long)]
         rename: bool,
         /// Where and when people were told
-        #[arg(long)]
+        #[arg(long, value_name = "TEXT")]
         announced: String,
         /// A change board's reference
         #[arg(long, value_name = "REFERENCE")]
@@ -128,6 +142,7 @@ enum Action {
     Export {
         /// Only this job or wave
         name: Option<String>,
+        /// Only the items of this owner
         #[arg(long, value_name = "NAME")]
         owner: Option<String>,
         /// Also those that are done, shared or kept
@@ -146,7 +161,7 @@ struct Addition {
     /// Such as script, file, table, system-account, database-account, authorized-key, licence [default: other]
     #[arg(long, value_name = "SORT")]
     what: Option<String>,
-    /// [default: the job's]
+    /// Where it is [default: the job's host]
     #[arg(long)]
     host: Option<String>,
     /// Its database, repository or password file; of a key, its fingerprint
@@ -155,8 +170,10 @@ struct Addition {
     /// For `other`: job, code, credential or infrastructure [default: infrastructure]
     #[arg(long)]
     kind: Option<String>,
+    /// Who is to see it gone
     #[arg(long, value_name = "NAME")]
     owner: Option<String>,
+    /// By when
     #[arg(long, value_name = "DATE")]
     by: Option<String>,
     /// Why, for the audit trail

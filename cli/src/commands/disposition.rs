@@ -14,6 +14,7 @@ pub struct Arguments {
     /// A job or a wave. With none: list the proposals, and the jobs that have no owner
     #[arg(requires = "disposition")]
     name: Option<String>,
+    /// What is to become of it
     #[arg(value_parser = ["rebuild", "absorb", "delete", "leave"], requires = "reason")]
     disposition: Option<String>,
     /// The job that absorbs it, or the name of its replacement

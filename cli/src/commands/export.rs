@@ -12,6 +12,7 @@ use crate::output::{Answer, unless_unread};
 
 #[derive(clap::Args)]
 pub struct Arguments {
+    /// The format
     #[arg(value_parser = ["openlineage", "graphviz", "mermaid"], ignore_case = true)]
     format: String,
     /// Only what lies around this job or dataset

@@ -46,6 +46,6 @@ fn text(forgotten: &ForgottenHosts) -> String {
     });
     match forgotten.hosts.len() {
         0 => "Every address seen so far has an agent.".to_owned(),
-        _ => table(["address", "name", "datasets", "accesses", "last seen", "accounts", "programs"], rows),
+        _ => table(["address", "name", "datasets#", "accesses#", "last seen", "accounts", "programs"], rows),
     }
 }

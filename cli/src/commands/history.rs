@@ -3,6 +3,7 @@
 use dimout_model::Result;
 use dimout_proto::trail::{HistoryRequest, trail_client::TrailClient};
 
+use crate::arguments::Paging;
 use crate::output::{Answer, table};
 use crate::views::or_dash;
 use crate::{Context, client::call};
@@ -11,14 +12,18 @@ use crate::{Context, client::call};
 pub struct Arguments {
     /// Only what concerns this job, dataset or host
     name: Option<String>,
-    /// Only the newest so many
-    #[arg(long, value_name = "N")]
-    limit: Option<u32>,
+    #[command(flatten)]
+    paging: Paging,
 }
 
-pub fn run(Arguments { name, limit }: Arguments, context: &Context) -> Result<Answer> {
-    let request = HistoryRequest { name: name.unwrap_or_default(), limit: limit.unwrap_or(0) };
-    context.print(&call!(context, TrailClient::history, request)?, |history| {
+pub fn run(Arguments { name, paging }: Arguments, context: &Context) -> Result<Answer> {
+    let page = paging.page(context);
+    // One more than is shown tells whether there are older ones.
+    let limit = page.map_or(0, |page| page.offset.saturating_add(page.limit).saturating_add(1));
+    let mut history = call!(context, TrailClient::history, HistoryRequest { name: name.unwrap_or_default(), limit })?;
+    let has_more = limit > 0 && history.records.len() == limit as usize;
+    history.records = dimout_coordinator::paging::cut(&history.records, page).to_vec();
+    context.print(&history, |history| {
         let rows = history.records.iter().cloned().map(|record| {
             [
                 or_dash(&record.at),
@@ -30,5 +35,6 @@ pub fn run(Arguments { name, limit }: Arguments, context: &Context) -> Result<An
             ]
         });
         table(["when", "who", "did", "to", "detail", "why"], rows)
+            + if has_more { "There are older ones. --offset and --limit give them." } else { "" }
     })
 }

@@ -31,6 +31,7 @@ enum Action {
     },
     /// Let a host that was off until its certificate expired renew it
     Readmit {
+        /// Its name or id
         host: String,
         /// Why, for the audit trail
         #[arg(long, default_value = "", hide_default_value = true)]
@@ -38,6 +39,7 @@ enum Action {
     },
     /// Stop accepting a host's agent; what it has reported stays
     Revoke {
+        /// Its name or id
         host: String,
         /// Why, for the audit trail
         #[arg(long, default_value = "", hide_default_value = true)]
@@ -45,6 +47,7 @@ enum Action {
     },
     /// Make a last check of what still runs on a host or talks to it; then attest that it was destroyed
     Retire {
+        /// Its name or id
         host: String,
         /// Who is to see it gone [default: you]
         #[arg(long, value_name = "NAME")]

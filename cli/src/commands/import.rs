@@ -143,5 +143,5 @@ fn text(imported: &Imported) -> String {
     let problems = imported.problems.iter().map(|Problem { path, line, message, hint }| {
         format!("\n{path}{}: {message}\n  {hint}", line.map(|line| format!(":{line}")).unwrap_or_default())
     });
-    table(["file", "host", "format", "new", "counted before", "skipped"], rows) + &problems.collect::<String>()
+    table(["file", "host", "format", "new#", "counted before#", "skipped#"], rows) + &problems.collect::<String>()
 }

@@ -14,7 +14,7 @@ use crate::{Context, views};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// Also the operating system's own jobs, and jobs that have been removed
+    /// Also the operating system's own jobs, removed jobs, and workbooks and reports that only consume
     #[arg(long)]
     all: bool,
     /// Only names that hold this text

@@ -26,7 +26,9 @@ pub struct Arguments {
 enum Action {
     /// Give entries a kind
     Explain {
+        /// A job: its id, name or path
         job: String,
+        /// Their numbers, as `dimout ledger JOB` gives them
         #[arg(required = true, value_delimiter = ',')]
         entries: Vec<u32>,
         #[command(flatten)]
@@ -34,12 +36,15 @@ enum Action {
     },
     /// Give a kind to all differences within a bound, past and future
     Rule {
+        /// A job: its id, name or path
         job: String,
+        /// Only differences in this column
         #[arg(long)]
         column: Option<String>,
         /// As `--json` names it, such as rounded, shifted or only-old
         #[arg(long)]
         shape: Option<String>,
+        /// Only differences in this pair of outputs
         #[arg(long, value_name = "NAME")]
         pair: Option<String>,
         /// The greatest difference: a number, or a time such as 1h
@@ -53,20 +58,26 @@ enum Action {
     },
     /// Record the owner's decision on a legacy bug above the threshold
     Decide {
+        /// A job: its id, name or path
         job: String,
+        /// Its number, as `dimout ledger JOB` gives it
         explanation: u32,
         /// copy-bug, ship-right, fix-both or hold
         decision: String,
         /// Who decided [default: you]
         #[arg(long, value_name = "NAME")]
         by: Option<String>,
+        /// Why; it is kept with your name and the date
         #[arg(long)]
         reason: String,
     },
     /// Take back an explanation or a rule; its entries are open again
     Withdraw {
+        /// A job: its id, name or path
         job: String,
+        /// Its number, as `dimout ledger JOB` gives it
         explanation: u32,
+        /// Why; it is kept with your name and the date
         #[arg(long)]
         reason: String,
     },
@@ -77,6 +88,7 @@ struct Why {
     /// new-bug, legacy-bug, rounding, boundary, nondeterminism or source-changed
     #[arg(long)]
     kind: String,
+    /// Why; it is kept with your name and the date
     #[arg(long)]
     reason: String,
     /// Who must decide on a legacy bug [default: the job's owner]
@@ -150,8 +162,8 @@ fn show(ledger: &Ledger, all: bool) -> String {
         });
     [
         headline,
-        section("By week", ["from", "differences", "kinds"], weeks),
-        section("Explanations", ["no.", "kind", "rule", "entries", "reason", "decision"], explanations),
+        section("By week", ["from", "differences#", "kinds"], weeks),
+        section("Explanations", ["no.", "kind", "rule", "entries#", "reason", "decision"], explanations),
         section(
             if all { "Entries" } else { "To settle" },
             ["no.", "period", "rows", "pattern", "state", "kind"],

@@ -23,7 +23,10 @@ enum Action {
         name: String,
     },
     /// Stop accepting a sender's events; what it has sent stays
-    Remove { name: String },
+    Remove {
+        /// The sender
+        name: String,
+    },
 }
 
 pub fn run(arguments: Arguments, context: &Context) -> Result<Answer> {

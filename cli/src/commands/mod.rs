@@ -151,7 +151,7 @@ commands! {
     Tokens => tokens,
     /// List or change the settings
     Settings => settings,
-    /// List the decisions in the audit trail
+    /// List the decisions in the audit trail, latest first
     History => history,
     /// Show the tables that SQL reads and writes
     Sql => sql,

@@ -23,6 +23,7 @@ enum Action {
     List,
     /// Add a person, and print the link with which they sign in
     Add {
+        /// The person
         name: String,
         /// A viewer looks; an operator also decides and starts work; an admin also admits hosts and people
         #[arg(long, value_parser = ["viewer", "operator", "admin"])]
@@ -36,14 +37,20 @@ enum Action {
     },
     /// Change a person's role; it holds at once
     Role {
+        /// The person
         name: String,
+        /// The new role
         #[arg(value_parser = ["viewer", "operator", "admin"])]
         role: String,
+        /// Why, for the audit trail
         #[arg(long)]
         reason: Option<String>,
     },
     /// Remove a person; their identity, sessions and tokens stop working at once
-    Remove { name: String },
+    Remove {
+        /// The person
+        name: String,
+    },
 }
 
 pub fn run(arguments: Arguments, context: &Context) -> Result<Answer> {

@@ -29,11 +29,15 @@ enum Action {
         paging: Paging,
     },
     /// Print a first runbook for a job or wave, from the inventory
-    Draft { name: String },
+    Draft {
+        /// A job or a wave
+        name: String,
+    },
     /// Say what a runbook lacks; nothing is run or stored
     Check(Which),
     /// Check a runbook, and make it the one that its jobs are rolled back by
     Save {
+        /// The runbook's file
         file: String,
         /// Why, for the audit trail
         #[arg(long)]
@@ -68,6 +72,7 @@ enum Action {
     },
     /// Show one run: its timeline, critical path, findings and trend
     Show {
+        /// Its id; or its job or wave, for the open or else the latest one
         id: String,
         /// Follow it to its end
         #[arg(long)]
@@ -75,9 +80,11 @@ enum Action {
     },
     /// Tick off a manual step, or say what became of one that is stuck
     Tick {
+        /// Its id; or its job or wave, for the open or else the latest one
         id: String,
         /// Its number or name, if several wait
         step: Option<String>,
+        /// What became of the step
         #[arg(long = "as", default_value = "done", value_parser = ["done", "failed", "not-done", "retry"])]
         said: String,
         /// For the timeline and the audit trail
@@ -86,6 +93,7 @@ enum Action {
     },
     /// Approve a scheduled rehearsal as a second person, or record a change board's approval
     Approve {
+        /// Its id; or its job or wave, for the open or else the latest one
         id: String,
         /// The change board's reference
         #[arg(long, value_name = "REFERENCE")]
@@ -96,6 +104,7 @@ enum Action {
     },
     /// Undo the finished steps in reverse, or cancel a rehearsal that is still to come
     Abort {
+        /// Its id; or its job or wave, for the open or else the latest one
         id: String,
         /// End a stuck run as it stands, and leave its hosts changed
         #[arg(long, requires = "reason")]

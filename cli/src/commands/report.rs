@@ -15,7 +15,7 @@ pub struct Arguments {
     /// Where to write it; only an earlier report is written over
     #[arg(default_value = "dimout-report.html")]
     file: PathBuf,
-    /// Also the operating system's own jobs, and jobs that have been removed
+    /// Also the operating system's own jobs, removed jobs, and workbooks and reports that only consume
     #[arg(long)]
     all: bool,
 }

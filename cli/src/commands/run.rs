@@ -24,6 +24,7 @@ pub struct Arguments {
     /// A job of the inventory, or the name of a new one
     #[arg(long, value_name = "NAME")]
     job: String,
+    /// The command and its arguments, after --
     #[arg(required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
 }

@@ -29,7 +29,10 @@ enum Action {
     /// Start one, add a pair of outputs to it, or state a pair's terms anew
     Start(Box<Start>),
     /// Show its periods, hazards, finishing times and terms; for a wave, list its jobs' runs
-    Show { job: String },
+    Show {
+        /// A job or a wave
+        job: String,
+    },
     /// Expect no more comparisons; the record stays
     Stop {
         /// A job or a wave
@@ -37,6 +40,7 @@ enum Action {
         /// Only this pair
         #[arg(long, value_name = "NAME")]
         pair: Option<String>,
+        /// Why, for the audit trail
         #[arg(long)]
         reason: String,
     },
@@ -159,7 +163,7 @@ fn list(list: &Summaries) -> String {
     if list.runs.is_empty() {
         return "No job has a shadow run. Start one with: dimout shadow start JOB".to_owned();
     }
-    table(["job", "replacement", "passed", "unsettled", "month end"], list.runs.iter().map(summary))
+    table(["job", "replacement", "passed", "unsettled#", "month end"], list.runs.iter().map(summary))
 }
 
 fn summary(run: &Summary) -> [String; 5] {

@@ -26,13 +26,15 @@ pub struct Arguments {
 enum Action {
     /// Write the jobs and their facts to FILE.csv or FILE.xlsx
     Export {
+        /// The sheet, as .csv or .xlsx
         file: PathBuf,
         /// Write over a file that is there, with whatever has been filled in
         #[arg(long)]
-        force: bool,
+        replace: bool,
     },
     /// Show what a sheet would change; with --apply, change it
     Import {
+        /// The sheet, as .csv or .xlsx
         file: PathBuf,
         /// Record its facts and add its new jobs, all or none
         #[arg(long)]
@@ -40,18 +42,22 @@ enum Action {
     },
     /// Add one job that no agent can see
     Add {
+        /// The job's name
         name: String,
         /// As for `dimout set`, such as kind=spreadsheet consumers=3
         #[arg(value_name = "FACT=VALUE", value_parser = arguments::assignment)]
         facts: Vec<(String, String)>,
     },
     /// Remove a job that was added by mistake
-    Remove { name: String },
+    Remove {
+        /// The job's name
+        name: String,
+    },
 }
 
 pub fn run(Arguments { action, reason }: Arguments, context: &Context) -> Result<Answer> {
     match action {
-        Action::Export { file, force } => export(&file, force, context),
+        Action::Export { file, replace } => export(&file, replace, context),
         Action::Import { file, apply } => {
             let file_name = file.file_name().unwrap_or_default().to_string_lossy().into_owned();
             let request = ImportRequest { file_name, content: content(&file)?, apply, reason };
@@ -77,10 +83,10 @@ pub fn content(path: &Path) -> Result<Vec<u8>> {
     Ok(content)
 }
 
-fn export(file: &Path, force: bool, context: &Context) -> Result<Answer> {
-    if file.exists() && !force {
+fn export(file: &Path, replace: bool, context: &Context) -> Result<Answer> {
+    if file.exists() && !replace {
         return Err(
-            Failure::refused(format!("{} is there already", file.display())).hint("add --force to write over it")
+            Failure::refused(format!("{} is there already", file.display())).hint("add --replace to write over it")
         );
     }
     let format = file.extension().unwrap_or_default().to_string_lossy().to_lowercase();

@@ -24,9 +24,13 @@ pub struct Arguments {
 #[derive(clap::Subcommand)]
 enum Action {
     /// Write the whole store, the CA's key included, to a new file; coordinators can go on running
-    Backup { file: PathBuf },
+    Backup {
+        /// The backup's file
+        file: PathBuf,
+    },
     /// Put the store back as a backup has it; coordinators can go on running
     Restore {
+        /// The backup's file
         file: PathBuf,
         /// Even if the store is in use, and so loses what it has learnt since
         #[arg(long)]

@@ -34,6 +34,6 @@ fn text(times: &Times) -> String {
     let days = (times.days.iter()).map(|day| {
         [format!("{} {}", day.weekday, day.date), day.runs.to_string(), day.marks.join(", "), day.rare.join(", ")]
     });
-    section("Jobs", ["job", "host", "schedule", "first run", "takes", "deadline", "runs"], jobs)
-        + &section(&format!("Days, in {}", times.zone), ["day", "runs", "calendar", "rare jobs"], days)
+    section("Jobs", ["job", "host", "schedule", "first run", "takes", "deadline", "runs#"], jobs)
+        + &section(&format!("Days, in {}", times.zone), ["day", "runs#", "calendar", "rare jobs"], days)
 }

@@ -21,6 +21,7 @@ enum Action {
     Add {
         /// What it is for
         name: String,
+        /// The most that it may do
         #[arg(long, default_value = "viewer", value_parser = ["viewer", "operator", "admin"])]
         role: String,
         /// How long it lasts [default: 90d]

@@ -23,7 +23,7 @@ pub struct Arguments {
 #[derive(clap::Subcommand)]
 enum Action {
     /// List the waves, their bridges, systems of record and warnings (the default)
-    List,
+    List(Paging),
     /// Show the waves that follow from domains and dependencies
     Propose {
         /// Make them the plan
@@ -35,39 +35,59 @@ enum Action {
     },
     /// Put jobs, or another wave's jobs, in a wave, which is made if need be
     Add {
+        /// The wave's name
         wave: String,
+        /// Jobs or waves
         #[arg(required = true)]
         jobs: Vec<String>,
     },
     /// Take jobs out of a wave
     Remove {
+        /// The wave's name
         wave: String,
+        /// Jobs or waves
         #[arg(required = true)]
         jobs: Vec<String>,
     },
     /// Give a wave another name
-    Rename { wave: String, name: String },
+    Rename {
+        /// The wave's name
+        wave: String,
+        /// Its new name
+        name: String,
+    },
     /// Give a wave another place in the order; 1 is first
     Move {
+        /// The wave's name
         wave: String,
+        /// Its new place
         #[arg(value_parser = clap::value_parser!(u32).range(1..))]
         position: u32,
     },
     /// Delete a wave; its jobs are then in none
-    Delete { wave: String },
+    Delete {
+        /// The wave's name
+        wave: String,
+    },
     /// Record how a dataset's consumers are provided for; "" takes that back
-    Bridge { dataset: String, how: String },
+    Bridge {
+        /// A dataset: its id, name or path
+        dataset: String,
+        /// How its consumers are provided for
+        how: String,
+    },
 }
 
 pub fn run(Arguments { action, reason, paging }: Arguments, context: &Context) -> Result<Answer> {
+    let paging = if let Some(Action::List(paging)) = action { paging } else { paging };
     // After an edit the whole plan is worked out anew, so that the edit shows.
-    let only_looks = matches!(action, None | Some(Action::List | Action::Propose { apply: false, .. }));
+    let only_looks = matches!(action, None | Some(Action::List(_) | Action::Propose { apply: false, .. }));
     let page = paging.page(context).filter(|_| only_looks);
     let list = |propose| call!(context, PlanClient::waves, WavesRequest { propose, page });
     let edit = |request| call!(context, LifecycleClient::edit_wave, request).and_then(|_| list(false));
     let of = |wave| EditWaveRequest { wave, reason: reason.clone(), ..EditWaveRequest::default() };
-    let plan = match action.unwrap_or(Action::List) {
-        Action::List => list(false),
+    let plan = match action.unwrap_or(Action::List(paging)) {
+        Action::List(_) => list(false),
         Action::Propose { apply: false, .. } => list(true),
         Action::Propose { replace, .. } => {
             call!(context, PlanClient::adopt_waves, AdoptWavesRequest { replace, reason })

@@ -8,6 +8,7 @@ use crate::{Context, client::call, views};
 
 #[derive(clap::Args)]
 pub struct Arguments {
+    /// A job: its id, name or path
     job: String,
     /// The orchestrator that now starts it
     #[arg(long = "in", value_name = "NAME")]

@@ -30,7 +30,7 @@ pub struct Rules {
     #[arg(long = "type", value_name = "COLUMN=TYPE", value_parser = stated_type)]
     types: Vec<(String, Type)>,
     /// The zone of a column's times that name none [default: UTC]
-    #[arg(long, alias = "tz", value_name = "[SIDE:]COLUMN=ZONE", value_parser = zone)]
+    #[arg(long, visible_alias = "tz", value_name = "[SIDE:]COLUMN=ZONE", value_parser = zone)]
     time_zone: Vec<(String, Sided<TimeZone>)>,
     /// A text that stands for null, such as NULL or \N
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]

@@ -30,7 +30,7 @@ pub fn text(detail: &DatasetDetail) -> String {
         [or_dash(&gap.from), or_dash(&gap.to), gap.reason.clone(), format!("{}{by}", gap.state)]
     });
     format!("{} {}\n{about}", dataset.kind, dataset.name)
-        + &section("Consumers", ["who", "reads", "writes", "refused", "rhythm", "last seen", "evidence"], consumers)
+        + &section("Consumers", ["who", "reads#", "writes#", "refused#", "rhythm", "last seen", "evidence"], consumers)
         + &match dataset.more_consumers {
             0 => String::new(),
             more => format!("At least {more} more. --offset and --limit give others.\n\n"),

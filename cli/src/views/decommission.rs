@@ -1,5 +1,6 @@
 //! Checklists, items, and what is left of them all.
 
+use dimout_coordinator::decommission::WAIT_FOR_STANDBY;
 use dimout_proto::decommission::{
     AuditReport, BurnDown, Checklist, History, Item, Items, LeftoverList, Retirement, Tally,
 };
@@ -39,6 +40,7 @@ fn remark(text: &str) -> String {
 }
 
 /// Lines that can be pasted into a shell. Each command is on a line of its own, never wrapped.
+/// During the standby it is a remark, so that pasting them all does not destroy the way back.
 fn commands(items: &[Item]) -> String {
     let mut text = String::new();
     for item in items.iter().filter(|item| item.status == "open" || item.command.is_some()) {
@@ -53,7 +55,9 @@ fn commands(items: &[Item]) -> String {
             Some(_) => format!(": {}", item.cautions.join("; ")),
         };
         text += &remark(&format!("{} {}{on}{notes}", item.what, item.name));
-        text.extend(item.command.iter().map(|command| format!("  {command}\n")));
+        let is_early = item.cautions.iter().any(|caution| caution == WAIT_FOR_STANDBY);
+        let line = |command: &String| if is_early { remark(command) } else { format!("  {command}\n") };
+        text.extend(item.command.iter().map(line));
     }
     if text.is_empty() { text } else { format!("\nTo remove (dimout runs none of this):\n{text}") }
 }
@@ -132,7 +136,7 @@ pub fn burn_down(burn: &BurnDown) -> String {
             [it.open, it.overdue, it.gone, it.attested, it.shared, it.kept].map(|count| count.to_string());
         [name, open, overdue, gone, attested, shared, kept]
     };
-    let header = |first| [first, "open", "overdue", "gone", "attested", "shared", "kept"];
+    let header = |first| [first, "open#", "overdue#", "gone#", "attested#", "shared#", "kept#"];
     let groups = [("kind", &burn.kinds), ("wave", &burn.waves), ("owner", &burn.owners)];
     let tables = groups.map(|(by, tallies)| table(header(by), tallies.iter().map(|it| row(it.name.clone(), it))));
     let jobs =

@@ -54,8 +54,8 @@ fn scheduled(one: &Scheduled) -> String {
     let steps = one.steps.iter().map(|step| {
         ["step".to_owned(), format!("{} ({}{})", step.name, step.kind, if step.enabled { "" } else { ", disabled" })]
     });
-    let title = format!("In {}{}", one.scheduler, if one.enabled { "" } else { " (disabled)" });
-    section(&title, ["defined at", &one.defined_at], facts.chain(steps))
+    let title = format!("In {}, at {}{}", one.scheduler, one.defined_at, if one.enabled { "" } else { " (disabled)" });
+    section(&title, ["what", "value"], facts.chain(steps))
 }
 
 pub fn alerts(alerts: &[Alert]) -> String {

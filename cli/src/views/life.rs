@@ -29,7 +29,7 @@ fn one(life: &Life) -> String {
         ("wrapped in", life.wrapped_in.clone()),
         ("wave", life.wave.clone()),
         ("next", life.next.clone()),
-        ("but", Some(life.missing.join("\n"))),
+        ("it lacks", Some(life.missing.join("\n"))),
     ];
     let steps = life.steps.iter().map(|step| {
         [

@@ -2,6 +2,7 @@
 
 use dimout_proto::inventory::{Dataset, Job, Listing};
 use dimout_proto::values::Names;
+use indicatif::HumanCount;
 
 use super::{count, dataset, or_dash, section};
 
@@ -20,7 +21,7 @@ pub fn text(listing: &Listing) -> String {
     });
     section("Jobs", ["job", "runs as", "schedule", "reads", "writes"], listing.jobs.iter().map(job_row))
         + &section("Datasets", ["dataset", "where", "verdict", "readers"], listing.datasets.iter().map(dataset_row))
-        + &section("Files read", ["file", "format", "statements", "skipped"], sources)
+        + &section("Files read", ["file", "format", "statements#", "skipped#"], sources)
         + &section("Problems", ["place", "problem"], problems)
         + &totals(listing)
 }
@@ -33,10 +34,16 @@ fn totals(listing: &Listing) -> String {
     };
     let hidden = match totals.hidden_jobs {
         0 => String::new(),
-        hidden => format!(" --all adds {}.", count(hidden, "housekeeping or removed job")),
+        hidden => format!(" --all adds {} (housekeeping, removed, or only consuming).", count(hidden, "job")),
+    };
+    let incomplete = if listing.jobs.iter().any(|job| !job.incomplete.is_empty()) {
+        "An incomplete job may use more: `dimout show JOB` or --json says why. \
+         Scripts are followed by an agent, and by `dimout scan --root DIR`.\n"
+    } else {
+        ""
     };
     format!(
-        "{}, {}, {}.{hidden}\n",
+        "{}, {}, {}.{hidden}\n{incomplete}",
         part(listing.jobs.len(), totals.jobs, "job"),
         part(listing.datasets.len(), totals.datasets, "dataset"),
         part(listing.problems.len(), totals.problems, "problem"),
@@ -59,7 +66,8 @@ fn job_row(job: &Job) -> [String; 5] {
 
 fn dataset_row(dataset: &Dataset) -> [String; 4] {
     let readers = dataset.consumers.iter().filter(|consumer| consumer.reads + consumer.refused > 0);
-    let readers = readers.map(|reader| format!("{} ×{}", dataset::who(reader), reader.reads + reader.refused));
+    let readers =
+        readers.map(|reader| format!("{} ×{}", dataset::who(reader), HumanCount(reader.reads + reader.refused)));
     let documents = dataset.consumers.iter().filter(|consumer| consumer.is_document());
     let readers = readers.chain(documents.filter_map(|document| document.name.clone()));
     let readers = few(readers.collect(), dataset.more_consumers as usize);

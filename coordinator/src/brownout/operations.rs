@@ -119,10 +119,7 @@ pub async fn list(app: &App, caller: &Caller, request: ListRequest) -> Result<Wi
     let db = &mut *app.store.read().await?;
     let condition = match request.name.as_str() {
         "" => Pick::All.on(""),
-        name => {
-            let subject = Pick::one(inventory::find(db, name, inventory::Sort::JOB_OR_DATASET).await?.id);
-            format!("id IN (SELECT brownout_id FROM brownout_subjects WHERE {})", subject.on("subject_id"))
-        }
+        name => Record::of_subject(inventory::find(db, name, inventory::Sort::JOB_OR_DATASET).await?.id),
     };
     let mut brownouts = Vec::new();
     for record in Record::all(db, &condition).await? {

@@ -7,6 +7,7 @@ use dimout_rules::coverage::Span;
 use prost::Message;
 
 use crate::holds::decode;
+use crate::inventory;
 use crate::store::{Db, Id, Pick, sql};
 use crate::trail::Decision;
 
@@ -102,15 +103,28 @@ impl Record {
         Self::all(db, &format!("is_open = 1 AND {}", Pick::one(host).on("host_id"))).await
     }
 
-    /// By its id, or the beginning of that.
+    /// A condition for [`Self::all`].
+    pub fn of_subject(subject: Id) -> String {
+        format!("id IN (SELECT brownout_id FROM brownout_subjects WHERE {})", Pick::one(subject).on("subject_id"))
+    }
+
+    /// By its id, or the beginning of that. A dataset or job stands for its open window, or else for its latest.
     pub async fn find(db: &mut Db, typed: &str) -> Result<Self> {
         let mut found = Self::all(db, &Id::beginning_with(typed, "id")).await?;
+        if found.is_empty() {
+            match inventory::find(db, typed, inventory::Sort::JOB_OR_DATASET).await {
+                Ok(subject) => found = Self::all(db, &Self::of_subject(subject.id)).await?,
+                Err(failure) if failure.code != Code::NotFound => return Err(failure),
+                Err(_) => {}
+            }
+            if found.iter().any(Self::is_open) { found.retain(Self::is_open) } else { found.truncate(1) }
+        }
         let (code, message) = match found.len() {
             1 => return Ok(found.remove(0)),
             0 => (Code::NotFound, format!("there is no brownout \"{typed}\"")),
-            _ => (Code::Ambiguous, format!("several brownouts begin with \"{typed}\"")),
+            _ => (Code::Ambiguous, format!("several brownouts fit \"{typed}\"")),
         };
-        Err(Failure::new(code, message).hint("`dimout brownout list` lists them"))
+        Err(Failure::new(code, message).hint("`dimout brownout list` lists them, with their ids"))
     }
 }
 

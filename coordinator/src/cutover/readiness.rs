@@ -16,7 +16,7 @@ use crate::{App, settings, shadow};
 pub async fn assess(app: &App, caller: &Caller, request: NameRequest) -> Result<Readiness> {
     caller.operator(Role::Viewer)?;
     if !request.name.is_empty() {
-        crate::rehearsal::refresh(app, &request.name).await?;
+        crate::rehearsal::refresh(app, &request.name, crate::rehearsal::A_MOMENT).await?;
     }
     let db = &mut *app.store.read().await?;
     if request.name.is_empty() {
@@ -66,18 +66,21 @@ pub(super) async fn of_job(app: &App, db: &mut Db, job: Id) -> Result<Readiness>
         }
         Item::Owner => Some(format!("/jobs/{job}")),
     };
+    // What is to be done next can be pasted into a shell, so a name that would need quotes gives way to the id.
+    let (name, id) = (&shadow.life.name, job.to_string());
+    let typed = if name.chars().all(|c| c.is_alphanumeric() || "._/-".contains(c)) { name } else { &id };
     let items = Item::ALL.iter().map(|&item| {
         let finding = evidence.judge(item);
         reply::Item {
             met: finding.is_met(),
             evidence: finding.evidence,
             link: link(item).map(|path| format!("{}{path}", app.site)),
-            next: finding.next.map(Into::into),
+            next: finding.next.map(|next| next.replace("JOB", typed)),
             ..blank(item)
         }
     });
-    let (id, life) = (Some(job.to_string()), Some(shadow.life.reply()));
-    Ok(Readiness { id, life, tellings, ..scored(&shadow.life.name, items.collect()) })
+    let all = scored(name, items.collect());
+    Ok(Readiness { id: Some(id), life: Some(shadow.life.reply()), tellings, ..all })
 }
 
 fn together(name: &str, jobs: Vec<Readiness>) -> Readiness {

@@ -1,8 +1,11 @@
 //! The cutover: the only way to that stage.
 
+use std::time::Duration;
+
 use dimout_model::{Failure, Result};
 use dimout_proto::cutover::{CutOverRequest, Moves};
 use dimout_rules::rhythm::date_of;
+use jiff::civil::Date;
 
 use super::{date, moves, readiness, remark, replaced};
 use crate::access::{Caller, Role};
@@ -10,7 +13,7 @@ use crate::inventory::facts::Form;
 use crate::plan::lifecycle::{self, Basis, Cutover, Life, Move, Stage, checked_name};
 use crate::store::Db;
 use crate::trail::Decision;
-use crate::{App, settings};
+use crate::{App, rehearsal, settings};
 
 pub(super) const USAGE: &str = "dimout cutover JOB --decommission-by DATE --owner NAME";
 
@@ -18,7 +21,9 @@ pub(super) const USAGE: &str = "dimout cutover JOB --decommission-by DATE --owne
 pub async fn cut_over(app: &App, caller: &Caller, request: CutOverRequest) -> Result<Moves> {
     let who = caller.operator(Role::Operator)?;
     let cutover = terms(app, who, &request).await?;
-    crate::rehearsal::refresh(app, &request.name).await?;
+    // An override is for when things are broken, so it does not wait long for a host.
+    let patience = if cutover.overridden.is_some() { rehearsal::A_MOMENT } else { Duration::from_secs(60) };
+    let silences = rehearsal::refresh(app, &request.name, patience).await?;
     let mut db = app.store.write().await?;
     let selection = lifecycle::select(&mut db, &request.name).await?;
     let mut lives = replaced(&mut db, &selection).await?;
@@ -31,16 +36,26 @@ pub async fn cut_over(app: &App, caller: &Caller, request: CutOverRequest) -> Re
         .hint("`dimout cutover JOB` shows who has moved"));
     }
     refuse_in_a_rehearsal(app, &mut db, &lives).await?;
-    let mut refusals = Vec::new();
+    let (mut refusals, day) = (Vec::new(), date_of(cutover.at, &settings::zone(&mut db).await?));
     for life in &lives {
         let readiness = readiness::of_job(app, &mut db, life.id).await?;
-        if readiness.ready || cutover.overridden.is_some() {
+        let told = readiness.tellings.first().and_then(|telling| telling.on.parse::<Date>().ok());
+        let early =
+            told.filter(|on| *on > day).map(|on| format!("the consumers were told {on}, which is still to come"));
+        let open: Vec<_> = readiness.blocked_by.iter().chain(&early).chain(&silences).cloned().collect();
+        if open.is_empty() || cutover.overridden.is_some() {
             // Evidence of today says nothing of an earlier day.
-            let overridden = cutover.overridden.clone().filter(|_| !readiness.ready || request.at.is_some());
-            let cutover = Cutover { overridden, open: readiness.blocked_by, ..cutover.clone() };
+            let overridden = cutover.overridden.clone().filter(|_| !open.is_empty() || request.at.is_some());
+            let cutover = Cutover { overridden, open, ..cutover.clone() };
             record(app, &mut db, life, &cutover, request.at.is_some()).await?;
+        } else if readiness.ready {
+            let wait = if early.is_some() { "wait, or give them another day with `dimout tell`" } else { "try again" };
+            refusals.push(
+                Failure::refused(format!("{} cannot be cut over now: {}", life.name, open.join("; ")))
+                    .hint(format!("{wait}; --override REASON goes ahead, and stays on record")),
+            );
         } else {
-            let (score, of, open) = (readiness.score, readiness.of, readiness.blocked_by.join("; "));
+            let (score, of, open) = (readiness.score, readiness.of, open.join("; "));
             refusals.push(
                 Failure::refused(format!("{} is not ready ({score} of {of}). Still open: {open}", life.name))
                     .hint("`dimout readiness JOB` says what to do; --override REASON goes ahead, and stays on record"),
@@ -55,7 +70,7 @@ pub async fn cut_over(app: &App, caller: &Caller, request: CutOverRequest) -> Re
 
 /// A rehearsal ends where it began, and so would point the consumers back after the cutover. No override helps that.
 async fn refuse_in_a_rehearsal(app: &App, db: &mut Db, lives: &[Life]) -> Result<()> {
-    let mut runs = crate::rehearsal::open(db, app.clock.now()).await?;
+    let mut runs = rehearsal::open(db, app.clock.now()).await?;
     runs.retain(|run| run.is_under_way() && run.copy.is_none());
     for life in lives {
         if let Some(run) = runs.iter().find(|run| run.jobs.iter().any(|job| job.id == life.id.to_string())) {

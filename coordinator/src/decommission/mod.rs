@@ -100,3 +100,6 @@ fn statement(by: &str, at: Millis, text: &str, needs: &str) -> Result<Statement>
 fn said_at(statement: &Statement) -> Millis {
     statement.at.unwrap_or_default().millis
 }
+
+/// The caution on a command that is offered before its time.
+pub const WAIT_FOR_STANDBY: &str = "wait until the standby is over";

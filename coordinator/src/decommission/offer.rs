@@ -113,7 +113,7 @@ fn blocks(item: &Item, jobs: &[&Checklist], guarded: Option<&String>) -> Vec<Str
 fn cautions(item: &Item, jobs: &[&Checklist]) -> Vec<String> {
     let mut cautions = Vec::new();
     if jobs.iter().any(|job| job.is_on_standby()) {
-        cautions.push("wait until the standby is over".into());
+        cautions.push(super::WAIT_FOR_STANDBY.into());
     }
     cautions.extend(jobs.iter().filter(|job| !job.is_on_standby()).find_map(|job| late_reader(item, job)));
     if item.what().is_output() && item.retention.is_empty() {

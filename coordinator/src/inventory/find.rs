@@ -76,7 +76,11 @@ pub async fn find(db: &mut Db, typed: &str, sorts: &[Sort]) -> Result<Found> {
     match found.len() {
         1 => Ok(found.remove(0)),
         0 => {
-            let sorts: Vec<_> = sorts.iter().map(|sort| sort.word()).collect();
+            let is_any_dataset = Sort::DATASET.iter().all(|sort| sorts.contains(sort));
+            let word =
+                |sort: &Sort| if is_any_dataset && Sort::DATASET.contains(sort) { "dataset" } else { sort.word() };
+            let mut sorts: Vec<_> = sorts.iter().map(word).collect();
+            sorts.dedup();
             let lists = if sorts == ["host"] { "dimout hosts" } else { "dimout inventory --search TEXT" };
             Err(Failure::not_found(format!("no {} is called \"{typed}\"", sorts.join(" or ")))
                 .hint(format!("`{lists}` lists what is known")))
@@ -87,7 +91,7 @@ pub async fn find(db: &mut Db, typed: &str, sorts: &[Sort]) -> Result<Found> {
                 format!("\n  {}  {}:{}  ({})", one.id, one.sort.word(), one.name, place.collect::<Vec<_>>().join(", "))
             });
             Err(Failure::new(Code::Ambiguous, format!("\"{typed}\" fits {count}:{}", candidates.collect::<String>()))
-                .hint("give the id, or put job:, file:, table: or HOST: in front"))
+                .hint("give the id or the whole path, or put job:, file:, table: or HOST: in front"))
         }
     }
 }

@@ -156,7 +156,8 @@ impl Filter {
 
     /// The page, how many fit, and how many more would with `all`.
     async fn jobs(&self, db: &mut Db, all: bool) -> Result<(Vec<Id>, u64, u64)> {
-        let shown = if all { "1 = 1" } else { "housekeeping = 0 AND gone IS NULL" };
+        let shown =
+            if all { "1 = 1" } else { &format!("housekeeping = 0 AND gone IS NULL AND NOT {}", jobs::ONLY_CONSUMES) };
         let fitting = format!("FROM jobs j WHERE {} AND ($2 = '' OR kind = $2)", self.on("j.name"));
         let way = if self.descending { "DESC" } else { "ASC" };
         let first = match self.key {

@@ -80,8 +80,11 @@ async fn jobs(db: &mut Db) -> Result<Vec<(String, i64)>> {
         ranks.collect::<String>()
     );
     let counts = sql!(query).all::<(i64, i64)>(db).await?.into_iter();
-    let discovered = "SELECT COUNT(*) FROM jobs j WHERE housekeeping = 0 AND gone IS NULL
-                      AND NOT EXISTS (SELECT 1 FROM stages s WHERE s.job_id = j.id)";
-    let counts = counts.chain([(0, number(db, discovered).await?)]);
+    let discovered = format!(
+        "SELECT COUNT(*) FROM jobs j WHERE housekeeping = 0 AND gone IS NULL AND NOT {}
+         AND NOT EXISTS (SELECT 1 FROM stages s WHERE s.job_id = j.id)",
+        crate::inventory::jobs::ONLY_CONSUMES
+    );
+    let counts = counts.chain([(0, sql!(discovered).one::<(i64,)>(db).await?.0)]);
     Ok(counts.map(|(rank, count)| (Stage::ALL[rank as usize].to_string(), count)).collect())
 }

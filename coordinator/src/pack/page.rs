@@ -64,7 +64,7 @@ impl Page {
                 thead { tr { th { "What" } th.number { "Records" } th { "Of which" } } }
                 tbody { @for (index, (section, title, _)) in sections.iter().enumerate() {
                     tr {
-                        td { a href={ "#part" (index) } { (title) } } td.number { (section.total()) }
+                        td { a href={ "#part" (index) } { (title) } } td.number { (crate::web::parts::count(section.total())) }
                         td { @for (outcome, count) in &section.outcomes { span.count { (outcome) " " b { (count) } } " " } }
                     }
                 } }

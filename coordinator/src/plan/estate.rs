@@ -54,17 +54,20 @@ impl Entry {
     }
 }
 
-/// By name. Housekeeping, jobs that have lost their definitions, and other jobs' replacements are
-/// left out, unless a person has given them a place in the plan.
+/// By name. Housekeeping, jobs that have lost their definitions, documents that only consume and other jobs'
+/// replacements are left out, unless a person has given them a place in the plan.
 pub async fn entries(db: &mut Db) -> Result<Vec<Entry>> {
     let lives = lifecycle::load(db, &Pick::All).await?;
     let rebuilt = lives.iter().filter(|life| life.disposition() != Some(Disposition::Absorb));
     let replacements: HashSet<Id> = rebuilt.filter_map(|life| life.replacement_id).collect();
     let mut lives: HashMap<Id, Life> = lives.into_iter().map(|life| (life.id, life)).collect();
+    let query = format!("SELECT id FROM jobs j WHERE {}", jobs::ONLY_CONSUMES);
+    let consumers: HashSet<Id> = crate::store::sql!(query).column::<Id>(db).await?.into_iter().collect();
     let entry = |job: Job| {
         let life = lives.remove(&job.id)?;
         let has_place = life.stage() > Stage::Discovered || life.wrapped_in.is_some() || life.wave.is_some();
-        let is_legacy = !job.housekeeping && !job.gone && !replacements.contains(&job.id);
+        let is_legacy =
+            !job.housekeeping && !job.gone && !replacements.contains(&job.id) && !consumers.contains(&job.id);
         (has_place || is_legacy).then(|| Entry { seen: seen_of(&job), job, life })
     };
     Ok(jobs::load(db, &Pick::All).await?.into_iter().filter_map(entry).collect())

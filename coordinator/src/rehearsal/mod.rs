@@ -16,7 +16,7 @@ mod starting;
 mod ticking;
 mod work;
 
-pub use checks::daily::refresh;
+pub use checks::daily::{A_MOMENT, refresh};
 pub use draft::draft;
 pub use showing::{check, list, list_runbooks, open, runs_in, show};
 pub use standing::{Pass, Standing, standing, summaries};

@@ -276,14 +276,25 @@ impl Record {
         format!("id IN (SELECT rehearsal_id FROM rehearsal_jobs WHERE {})", jobs.on("job_id"))
     }
 
-    /// By its id, or the beginning of that.
+    /// By its id, or the beginning of that. A job or wave stands for its open run, or else for its latest.
     pub async fn find(db: &mut Db, typed: &str) -> Result<Self> {
         let mut found = Self::all(db, &Id::beginning_with(typed, "id"), 2).await?;
+        if found.is_empty() {
+            let of_jobs = match crate::plan::lifecycle::select(db, typed).await {
+                Ok(selection) => Self::of_jobs(&selection.pick()),
+                Err(failure) if failure.code != Code::NotFound => return Err(failure),
+                Err(_) => "1 = 0".to_owned(),
+            };
+            found = Self::all(db, &format!("is_open = 1 AND {of_jobs}"), 2).await?;
+            if found.is_empty() {
+                found = Self::all(db, &of_jobs, 1).await?;
+            }
+        }
         let (code, message) = match found.len() {
             1 => return Ok(found.remove(0)),
             0 => (Code::NotFound, format!("there is no rehearsal \"{typed}\"")),
-            _ => (Code::Ambiguous, format!("several rehearsals begin with \"{typed}\"")),
+            _ => (Code::Ambiguous, format!("several rehearsals fit \"{typed}\"")),
         };
-        Err(Failure::new(code, message).hint("`dimout rehearsal list` lists them"))
+        Err(Failure::new(code, message).hint("`dimout rehearsal list` lists them, with their ids"))
     }
 }

@@ -7,7 +7,7 @@ use dimout_rules::coverage::Span;
 use prost::Message;
 
 use super::record::{Part, Record};
-use super::runbook::{Runbook, ids};
+use super::runbook::{Runbook, Step, ids};
 use super::{COPIES_COUNT, PASS_LASTS, readers};
 use crate::inventory::jobs::{self, Job};
 use crate::store::{Db, Id, Pick};
@@ -117,6 +117,11 @@ async fn why_stale(db: &mut Db, record: &Record, part: &Part, now: Millis) -> Re
     let jobs = jobs::load(db, &pick).await?;
     let edited = jobs.iter().filter(|job| part.jobs.get(&job.id.0) != Some(&digest(job)));
     why.extend(edited.map(|job| format!("the job {} has changed", job.name)));
+    let steps = runbooks.iter().filter(|runbook| runbook.id == part.runbook).flat_map(|runbook| &runbook.steps);
+    let needed: Pick = steps.filter_map(Step::host).chain(jobs.iter().map(|job| job.host)).collect();
+    let mut absent = crate::hosts::load(db, &needed, now).await?;
+    absent.retain(|host| ["away", "revoked"].contains(&host.state.as_str()));
+    why.extend(absent.iter().map(|host| format!("the host {} is {}", host.name, host.state)));
     // One that has only read during the run is the run's own doing.
     let mut new = readers::of(db, &jobs, now).await?;
     new.retain(|reader| !part.readers.contains(&reader.key) && !(span.from..=span.to).contains(&reader.last_read));

@@ -64,7 +64,7 @@ pub fn zone_named(name: &str) -> Result<TimeZone> {
         .map_err(|_| Failure::invalid(format!("\"{name}\" is not a time zone")).hint("use a name like Europe/Paris"))
 }
 
-fn all() -> impl Iterator<Item = &'static Setting> {
+pub fn all() -> impl Iterator<Item = &'static Setting> {
     LISTS.iter().copied().flatten()
 }
 
@@ -88,7 +88,7 @@ pub async fn change(app: &App, caller: &Caller, request: ChangeRequest) -> Resul
     let mut db = app.store.write().await?;
     for (name, value) in &request.values {
         let setting = all().find(|setting| setting.name == name.to_lowercase().replace('-', "_")).ok_or_else(|| {
-            Failure::invalid(format!("there is no setting called {name}")).hint("`dimout settings` lists them")
+            Failure::invalid(format!("no setting is called \"{name}\"")).hint("`dimout settings` lists them")
         })?;
         // These decide who gets in.
         if crate::access::SETTINGS.iter().any(|own| own.name == setting.name) {

@@ -178,15 +178,22 @@ fn an_agent_reads_documents_and_leaves_no_trace() {
 
         let _agent = host.agent_as(user, &coordinator, r#"shares = ["/srv/out"]"#);
         let jobs = || {
-            let inventory = coordinator.inventory();
+            let inventory = Inventory(coordinator.json(&["inventory", "--all"]));
             inventory.0["jobs"]
                 .as_array()
                 .unwrap()
                 .iter()
+                .filter(|job| job["gone"] == false && job["housekeeping"] == false)
                 .map(|job| job["name"].as_str().unwrap().to_owned())
                 .collect::<Vec<_>>()
         };
         eventually_lines("kitchen.sh\nall\nLoadSales\nRates.xlsx\nSales.xlsx", jobs);
+        // Rates.xlsx feeds Sales.xlsx, which only consumes.
+        for list in ["inventory", "plan"] {
+            let listed = || coordinator.json(&[list])["jobs"].as_array().unwrap().clone();
+            let names = || listed().iter().map(|job| job["name"].as_str().unwrap().to_owned()).collect();
+            eventually_lines("kitchen.sh\nall\nLoadSales\nRates.xlsx", names);
+        }
         assert!(coordinator.inventory().problem_lines().iter().any(|line| line.contains("Cut.xlsx is damaged")));
         assert_eq!(accessed(), before);
 

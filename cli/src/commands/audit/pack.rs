@@ -22,6 +22,7 @@ pub enum Action {
     },
     /// Check a pack, with no coordinator; exit 1 if it is not as it was signed
     Verify {
+        /// The pack
         file: PathBuf,
         /// What `dimout audit fingerprint` prints on the signer's coordinator. Never take it from the pack
         #[arg(long, value_name = "HEX")]

@@ -1,7 +1,7 @@
 //! Switching over, and taking away what is left.
 
 use dimout_model::Result;
-use jiff::ToSpan;
+use jiff::{Timestamp, ToSpan, tz::TimeZone};
 use serde_json::Value;
 
 use crate::demo::guide::{Guide, list, require, text};
@@ -11,10 +11,12 @@ const SCRIPT_AND_CRONTAB: [&str; 2] = ["etl01/opt/etl/daily_margin.sh", "etl01/e
 
 pub async fn cutover(guide: &mut Guide<'_>, id: &str) -> Result<()> {
     guide.begin("Cutover");
-    let (job, today) = (MARGIN.job, guide.estate.today);
+    let job = MARGIN.job;
     let before = guide.show(&format!("readiness {job}"), "").await?;
+    // Not the day on which the demo began, since it may have been paused overnight.
+    let today = TimeZone::UTC.to_datetime(Timestamp::now()).date();
     guide.say(format!("{} of {}. Still open: {}.", before["score"], before["of"], text(&before["blocked_by"][0])));
-    guide.show(&format!("tell {job} --on {}", today + 1.day()), "--announced 'in the finance meeting'").await?;
+    guide.show(&format!("tell {job} --on {today}"), "--announced 'in the finance meeting'").await?;
     guide.estate.write("bi01/etc/dashboard-source", "/srv/lake\n")?;
     let after = guide.run(&format!("readiness {job}")).await?;
     guide.show(&format!("cutover {job} --decommission-by {} --owner finance", today + 60.days()), "").await?;

@@ -6,7 +6,7 @@ use maud::{Markup, html};
 
 use super::{Fields, secret};
 use crate::access::{self, Role, sign_on::Provider};
-use crate::web::{Cell, Page, Table, Visit};
+use crate::web::{self, Cell, Page, Table, Visit};
 
 pub async fn page(visit: Visit) -> Page {
     let people = access::list_operators(&visit.app, &visit.caller, Default::default()).await?.operators;
@@ -20,7 +20,7 @@ pub async fn page(visit: Visit) -> Page {
             if person.name == me {
                 html! { span.quiet { "you" } }
             } else {
-                controls(person)
+                controls(&visit, person)
             }
         });
     let body = html! {
@@ -43,10 +43,10 @@ fn roles(chosen: &str, label: &str) -> Markup {
     html! { select name="role" aria-label=(label) { @for role in Role::ALL { option selected[role.to_string() == chosen] { (role) } } } }
 }
 
-fn controls(person: &Operator) -> Markup {
+fn controls(visit: &Visit, person: &Operator) -> Markup {
     html! {
         form.row method="post" action="/people/role" {
-            input type="hidden" name="name" value=(person.name);
+            input type="hidden" name="name" value=(person.name); (web::fields::drawn(visit))
             (roles(&person.role, &format!("Role of {}", person.name)))
             button.plain { "Change role" }
             @if !person.sso { button.plain formaction="/people/link" { "New link" } }
@@ -71,7 +71,9 @@ async fn link_for(visit: &Visit, person: String) -> Page {
     secret(visit, "A link to sign in", &about, &link.url, "/people")
 }
 
-pub async fn change_role(visit: Visit, Form(Fields { name, role, .. }): Form<Fields>) -> Page {
+pub async fn change_role(visit: Visit, Form(form): Form<web::Fields>) -> Page {
+    form.check_undecided(&visit, "action = 'change role'").await?;
+    let [name, role] = form.take(["name", "role"]);
     access::change_role(&visit.app, &visit.caller, ChangeRoleRequest { name, role, reason: String::new() }).await?;
     visit.go_to("/people")
 }

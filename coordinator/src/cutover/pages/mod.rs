@@ -16,7 +16,7 @@ use crate::access::{Caller, Role};
 use crate::paging::Digest;
 use crate::plan::lifecycle;
 use crate::store::{Id, sql};
-use crate::web::{self, Cell, Page, Route, Table, Visit, parts};
+use crate::web::{self, Cell, Fields, Page, Route, Table, Visit, parts};
 
 pub fn routes() -> Vec<Route> {
     vec![
@@ -78,26 +78,17 @@ async fn one(visit: Visit, Path(name): Path<String>) -> Page {
     visit.page(&format!("Cutover of {}", readiness.name), body)
 }
 
-#[derive(Default, serde::Deserialize)]
-#[serde(default)]
-struct Fields {
-    decommission_by: String,
-    owner: String,
-    reason: String,
-    on: String,
-    announced: String,
-    message: String,
-}
-
 async fn cut_over(visit: Visit, Path(name): Path<String>, Form(form): Form<Fields>) -> Page {
-    let Fields { decommission_by, owner, reason, .. } = form;
+    let [decommission_by, owner, reason] = form.take(["decommission_by", "owner", "reason"]);
     let request = CutOverRequest { name: name.clone(), decommission_by, owner, override_reason: reason, at: None };
     super::cut_over(&visit.app, &visit.caller, request).await?;
     back_to(&visit, &name).await
 }
 
 async fn tell(visit: Visit, Path(name): Path<String>, Form(form): Form<Fields>) -> Page {
-    let Fields { on, announced, message, .. } = form;
+    let jobs = lifecycle::select(&mut *visit.app.store.read().await?, &name).await?.pick();
+    form.check_undecided(&visit, &format!("action = 'tell consumers' AND {}", jobs.on("subject_id"))).await?;
+    let [on, announced, message] = form.take(["on", "announced", "message"]);
     super::tell(&visit.app, &visit.caller, TellRequest { name: name.clone(), on, announced, message }).await?;
     back_to(&visit, &name).await
 }

@@ -4,7 +4,7 @@ use dimout_proto::cutover::{Readiness, Telling};
 use maud::{Markup, html};
 
 use crate::access::Role;
-use crate::web::{Cell, Table, Visit, parts};
+use crate::web::{Cell, Table, Visit, fields, parts};
 
 fn verdict(readiness: &Readiness) -> Markup {
     parts::badge(if readiness.ready { "ready" } else { "blocked" })
@@ -49,13 +49,17 @@ pub fn sections(visit: &Visit, readiness: &Readiness) -> Markup {
                 label { "they move on" input type="date" name="on" required; }
                 label { "add to the notice" input name="message"; }
                 label { "or: I told them (where and when)" input name="announced"; }
+                (fields::drawn(visit))
                 button { "Tell" }
             }
             h2 { "Cut over" }
             form.grid method="post" action={ "/cutovers/" (id) } {
                 label { "the old job is gone by" input type="date" name="decommission_by" required; }
                 label { "who answers for that" input name="owner" required; }
-                @if readiness.ready { button { "Cut over" } } @else {
+                @if readiness.ready {
+                    label { "why, if before the day that they were told" input name="reason"; }
+                    button { "Cut over" }
+                } @else {
                     label { "why, though it is not ready" input name="reason" required; }
                     button.danger { "Override and cut over" }
                 }

@@ -7,7 +7,8 @@ use maud::{Markup, html};
 use super::Fields;
 use crate::access::Role;
 use crate::decommission;
-use crate::web::{Page, Visit, parts};
+use crate::store::{Id, Pick};
+use crate::web::{Page, Visit, fields, parts};
 
 pub(super) async fn page(visit: Visit, Path(id): Path<String>) -> Page {
     let list = decommission::show(&visit.app, &visit.caller, ShowRequest { name: format!("job:{id}") }).await?;
@@ -35,18 +36,18 @@ pub(super) async fn page(visit: Visit, Path(id): Path<String>) -> Page {
         h2 { "Items" }
         p.quiet { "dimout removes nothing. It looks, and shows the command for you to run on the item's host." }
         (visit.list("items").whole(super::with_removal(super::items(&list.items)), "The inventory knows nothing of this job."))
-        @if visit.may(Role::Operator) { (forms(&list, standby.over)) }
+        @if visit.may(Role::Operator) { (forms(&visit, &list, standby.over)) }
     };
     visit.live_page(&format!("Decommissioning {}", list.job), body, !list.complete)
 }
 
-fn forms(list: &Checklist, is_standby_over: bool) -> Markup {
+fn forms(visit: &Visit, list: &Checklist, is_standby_over: bool) -> Markup {
     let form = |verb: &str, title: &str, fields: Markup| {
         html! {
             details {
                 summary { (title) }
                 form.grid method="post" action={ "/decommission/jobs/" (list.job_id) } {
-                    input type="hidden" name="verb" value=(verb); (fields)
+                    input type="hidden" name="verb" value=(verb); (fields) (fields::drawn(visit))
                 }
             }
         }
@@ -70,6 +71,8 @@ fn forms(list: &Checklist, is_standby_over: bool) -> Markup {
 pub(super) async fn change(visit: Visit, Path(id): Path<String>, Form(form): Form<Fields>) -> Page {
     let (app, caller, job) = (&visit.app, &visit.caller, format!("job:{id}"));
     let [verb, text, owner, date, change] = form.take(["verb", "text", "owner", "date", "change"]);
+    let id: Id = id.parse()?;
+    form.check_undecided(&visit, &Pick::one(id).on("subject_id")).await?;
     match verb.as_str() {
         "end-standby" => _ = decommission::end_standby(app, caller, EndStandbyRequest { job, reason: text }).await?,
         "quarantine" => {
@@ -89,5 +92,5 @@ pub(super) async fn change(visit: Visit, Path(id): Path<String>, Form(form): For
             .await?
         }
     }
-    visit.go_to(&format!("/decommission/jobs/{}", id.parse::<crate::store::Id>()?))
+    visit.go_to(&format!("/decommission/jobs/{id}"))
 }

@@ -7,7 +7,8 @@ use maud::{Markup, html};
 use super::Fields;
 use crate::access::Role;
 use crate::decommission;
-use crate::web::{Cell, Page, Table, Visit, parts};
+use crate::store::{Id, Pick};
+use crate::web::{Cell, Page, Table, Visit, fields, parts};
 
 pub(super) async fn page(visit: Visit, Path(id): Path<String>) -> Page {
     let history = decommission::show_item(&visit.app, &visit.caller, ShowRequest { name: id }).await?;
@@ -42,7 +43,7 @@ pub(super) async fn page(visit: Visit, Path(id): Path<String>) -> Page {
         .column("Cause", |check| &check.cause);
     let body = html! {
         (parts::pairs(about))
-        @if visit.may(Role::Operator) && item.status != "withdrawn" { (forms(&item)) }
+        @if visit.may(Role::Operator) && item.status != "withdrawn" { (forms(&visit, &item)) }
         h2 { "Checks" }
         (visit.list("checks").whole(checks, "It has not been checked yet."))
     };
@@ -58,12 +59,12 @@ pub(super) fn assignment(owner: &str) -> Markup {
     }
 }
 
-fn forms(item: &Item) -> Markup {
+fn forms(visit: &Visit, item: &Item) -> Markup {
     let form = |verb: &str, title: &str, fields: Markup| {
         html! {
             details open[verb == "attest" && item.state == "unknown"] {
                 summary { (title) }
-                form.grid method="post" action={ "/decommission/items/" (item.id) } { input type="hidden" name="verb" value=(verb); (fields) }
+                form.grid method="post" action={ "/decommission/items/" (item.id) } { input type="hidden" name="verb" value=(verb); (fields) (fields::drawn(visit)) }
             }
         }
     };
@@ -92,6 +93,9 @@ fn forms(item: &Item) -> Markup {
 
 pub(super) async fn change(visit: Visit, Path(id): Path<String>, Form(form): Form<Fields>) -> Page {
     let [verb, text, owner, date, host] = form.take(["verb", "text", "owner", "date", "host"]);
+    let item = decommission::item::Item::find(&mut *visit.app.store.read().await?, &id).await?;
+    let subject = Id(item.job).some().unwrap_or(Id(item.host));
+    form.check_undecided(&visit, &Pick::one(subject).on("subject_id")).await?;
     let request = ChangeRequest { names: vec![id], verb, text, owner, date, host };
     let changed = decommission::change(&visit.app, &visit.caller, request).await?.items.pop().unwrap_or_default();
     visit.go_to(&format!("/decommission/items/{}", changed.id))

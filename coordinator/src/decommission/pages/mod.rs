@@ -6,12 +6,10 @@ mod host;
 mod item;
 mod lists;
 
-use std::collections::HashMap;
-
 use dimout_proto::decommission::Item;
 use maud::{Markup, html};
 
-use crate::web::{self, Cell, Page, Route, Table, Visit, parts};
+use crate::web::{self, Cell, Fields, Page, Route, Table, Visit, parts};
 
 const SECTIONS: [(&str, &str); 3] =
     [("/decommission", "Burn-down"), ("/decommission/items", "Items"), ("/decommission/leftovers", "Leftovers")];
@@ -35,16 +33,6 @@ pub fn routes() -> Vec<Route> {
 /// `section` is one of the labels above.
 fn section(visit: &Visit, section: &str, body: Markup) -> Page {
     visit.page("Decommission", html! { (parts::tabs("Decommission", SECTIONS, section)) (body) })
-}
-
-#[derive(serde::Deserialize)]
-#[serde(transparent)]
-struct Fields(HashMap<String, String>);
-
-impl Fields {
-    fn take<const N: usize>(&self, names: [&str; N]) -> [String; N] {
-        names.map(|name| self.0.get(name).cloned().unwrap_or_default())
-    }
 }
 
 fn state(item: &Item) -> Markup {

@@ -11,7 +11,7 @@ use crate::discovery::{self, consumers::summaries};
 use crate::inventory::pages::who_columns;
 use crate::store::{Db, Id, Pick, sql};
 use crate::web::list::List;
-use crate::web::{Cell, Fields, Page, Table, Visit, parts};
+use crate::web::{Cell, Fields, Page, Table, Visit, fields, parts};
 
 /// Of one consumer, on its page. The export has them all.
 const MOST_DATASETS: usize = 2000;
@@ -116,7 +116,7 @@ pub async fn one(visit: Visit, Path(id): Path<String>) -> Page {
             ("Seen on", parts::text(&summary.seen_on)),
             ("Id", html! { code { (consumer.id) } }),
         ]))
-        @if visit.may(Role::Operator) { h2 { "Decide" } (ruling_form(id)) }
+        @if visit.may(Role::Operator) { h2 { "Decide" } (ruling_form(&visit, id)) }
         h2 { "What it uses" }
         @if uses.len() == MOST_DATASETS { p.quiet { "The latest " (MOST_DATASETS) ". The export has them all." } }
         (list.whole(table, "Nothing."))
@@ -124,7 +124,7 @@ pub async fn one(visit: Visit, Path(id): Path<String>) -> Page {
     visit.page(&consumer.to_string(), body)
 }
 
-fn ruling_form(id: Id) -> Markup {
+fn ruling_form(visit: &Visit, id: Id) -> Markup {
     let rulings = [
         ("name", "Call it"),
         ("merge", "Merge it into"),
@@ -137,12 +137,14 @@ fn ruling_form(id: Id) -> Markup {
             label { "decision" select name="ruling" { @for (value, label) in rulings { option value=(value) { (label) } } } }
             label { "its name, or the other's id" input name="value"; }
             label { "why" input name="reason" required; }
+            (fields::drawn(visit))
             button { "Save" }
         }
     }
 }
 
 pub async fn rule(visit: Visit, Path(consumer): Path<String>, Form(fields): Form<Fields>) -> Page {
+    fields.check_undecided(&visit, &Pick::one(consumer.parse()?).on("subject_id")).await?;
     let ruling = match fields.one("ruling").as_str() {
         "name" => Ruling::Name(fields.one("value")),
         "merge" => Ruling::MergeInto(fields.one("value")),

@@ -238,3 +238,19 @@ impl Job {
 fn names<'a>(ties: impl Iterator<Item = &'a Tie>) -> Names {
     ties.map(|tie| tie.name.as_str()).collect::<BTreeSet<_>>().into_iter().collect()
 }
+
+/// A condition on `jobs j`: a report, or a workbook that feeds no job, on which nobody has said or decided anything.
+/// It is listed as a consumer of what it names. It has a row among the jobs only so that chains can run through it.
+pub const ONLY_CONSUMES: &str = "(j.kind IN ('report', 'spreadsheet')
+    AND NOT EXISTS (SELECT 1 FROM stages s WHERE s.job_id = j.id)
+    AND NOT EXISTS (SELECT 1 FROM facts f WHERE f.subject_id = j.id)
+    AND (j.kind = 'report' OR (
+        EXISTS (SELECT 1 FROM declared d WHERE d.job_id = j.id AND d.how IN ('reads', 'calls'))
+        AND (SELECT COUNT(DISTINCT d.name_id) FROM declared d WHERE d.job_id = j.id AND d.how = 'writes') <= 1
+        AND NOT EXISTS (SELECT 1 FROM job_words own JOIN job_words other ON other.word_id = own.word_id
+            WHERE own.job_id = j.id AND own.goes_by = 1 AND other.goes_by = 0)
+        AND NOT EXISTS (SELECT 1 FROM declared d JOIN names n ON n.id = d.name_id JOIN names m ON m.dataset_id = n.dataset_id
+            WHERE d.job_id = j.id AND d.how = 'writes' AND n.dataset_id <> 0 AND (
+                EXISTS (SELECT 1 FROM declared r WHERE r.name_id = m.id AND r.job_id <> j.id)
+                OR EXISTS (SELECT 1 FROM edges e JOIN consumers c ON c.id = e.consumer_id
+                    JOIN job_keys k ON k.key_id = c.key_id WHERE e.name_id = m.id))))))";

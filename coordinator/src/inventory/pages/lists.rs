@@ -11,7 +11,7 @@ use crate::web::list::List;
 use crate::web::{Cell, Page, Table, Visit};
 
 /// The value of the field `also` that adds them to the list of jobs.
-pub const HIDDEN_JOBS: &str = "housekeeping and removed";
+pub const HIDDEN_JOBS: &str = "hidden";
 /// A limit that no list reaches. With none at all, every consumer of every dataset would be loaded.
 const EVERY_ROW: u32 = u32::MAX;
 
@@ -55,7 +55,7 @@ pub async fn jobs(visit: Visit) -> Page {
     let rows = shown.choice("Also", ["", HIDDEN_JOBS]).show(job_table(&listing.jobs), totals.jobs, when_empty);
     let hidden = html! {
         @if totals.jobs == 0 && totals.hidden_jobs > 0 {
-            p { a href=(visit.link_to_self(&[("also", HIDDEN_JOBS)])) { "Show " (totals.hidden_jobs) " " (HIDDEN_JOBS) " jobs" } }
+            p { a href=(visit.link_to_self(&[("also", HIDDEN_JOBS)])) { "Show " (totals.hidden_jobs) " " (HIDDEN_JOBS) " jobs" } ": housekeeping, removed ones, and workbooks and reports that only consume" }
         }
     };
     visit.page("Jobs", html! { (rows) (hidden) })

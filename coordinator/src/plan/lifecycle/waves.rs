@@ -98,7 +98,8 @@ pub async fn edit_wave(app: &App, caller: &Caller, request: EditWaveRequest) -> 
         Some(place) => (all.remove(place), place),
         None if !request.add.is_empty() => (Wave { id: Id::random(), name: name.to_owned() }, all.len()),
         None => {
-            return Err(Failure::not_found(format!("no wave is called \"{name}\"")).hint("adding a job makes one"));
+            return Err(Failure::not_found(format!("no wave is called \"{name}\""))
+                .hint("`dimout waves` lists them, and `dimout waves add` makes one"));
         }
     };
     let mut done = Vec::new();

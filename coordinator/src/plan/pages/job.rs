@@ -70,12 +70,12 @@ pub(super) async fn page(visit: Visit, Path(id): Path<String>) -> Page {
         }
         h2 { "Steps" }
         (parts::table(&["Stage", "Since", "By", "Basis", "Why"], steps, "It has only been discovered. A disposition makes it planned."))
-        @if visit.may(Role::Operator) { (forms(&life)) }
+        @if visit.may(Role::Operator) { (forms(&visit, &life)) }
     };
     visit.page(&life.name, body)
 }
 
-fn forms(life: &Life) -> Markup {
+fn forms(visit: &Visit, life: &Life) -> Markup {
     html! {
         h2 { "Decide" }
         form.grid method="post" action="/plan/dispositions" {
@@ -94,18 +94,20 @@ fn forms(life: &Life) -> Markup {
             label { "replacement" input name="replacement"; }
             label { "I attest that it got there on" input type="date" name="on"; }
             label { "why" input name="reason"; }
+            (fields::drawn(visit))
             button { "Move" }
         }
         h2 { "State a fact" }
         form.row method="post" action="/plan/facts" {
             input type="hidden" name="job" value=(life.id); input type="hidden" name="from" value=(life.id);
-            (order::fact_fields())
+            (order::fact_fields(visit))
         }
     }
 }
 
 pub(super) async fn step(visit: Visit, Path(id): Path<String>, Form(form): Form<Fields>) -> Page {
     visit.caller.operator(Role::Operator)?;
+    form.check_undecided(&visit, &crate::store::Pick::one(id.parse()?).on("subject_id")).await?;
     let mut at = None;
     if let Some(date) = form.all("on").pop() {
         let zone = crate::settings::zone(&mut *visit.app.store.read().await?).await?;

@@ -11,7 +11,7 @@ use super::{Fields, job_link, tick};
 use crate::access::Role;
 use crate::inventory::facts;
 use crate::plan;
-use crate::store::Id;
+use crate::store::{Id, Pick};
 use crate::web::{Cell, Page, Table, Visit, parts};
 
 pub(super) async fn page(visit: Visit) -> Page {
@@ -66,7 +66,7 @@ pub(super) async fn page(visit: Visit) -> Page {
         }
         (parts::as_of(ranking.extent))
         (list.show(table, total, "There are no jobs yet. Agents find them, and a sheet adds the rest."))
-        @if may_set && total > 0 { form.row #set-fact method="post" action="/plan/facts" { "For the jobs ticked, set" (fact_fields()) } }
+        @if may_set && total > 0 { form.row #set-fact method="post" action="/plan/facts" { "For the jobs ticked, set" (fact_fields(&visit)) } }
     };
     super::page(&visit, "Order", body)
 }
@@ -93,11 +93,12 @@ pub fn doubts(job: &Ranked) -> Markup {
     }
 }
 
-pub fn fact_fields() -> Markup {
+pub fn fact_fields(visit: &Visit) -> Markup {
     html! {
         select name="fact" aria-label="Fact" { @for (fact, _) in facts::all() { option value=(fact) { (fact.replace('_', " ")) } } }
         input name="value" required placeholder="value, or unknown" aria-label="Value";
         input name="reason" placeholder="why" aria-label="Why";
+        (crate::web::fields::drawn(visit))
         button { "Set" }
     }
 }
@@ -107,6 +108,8 @@ pub(super) async fn set(visit: Visit, Form(form): Form<Fields>) -> Page {
     if form.all("job").is_empty() {
         return Err(Failure::invalid("no job is ticked").hint("tick the jobs that the fact is for").into());
     }
+    let jobs: Pick = form.all("job").iter().filter_map(|job| job.parse::<Id>().ok()).collect();
+    form.check_undecided(&visit, &jobs.on("subject_id")).await?;
     let facts = [(form.one("fact"), form.one("value"))].into();
     facts::set(&visit.app, &visit.caller, SetRequest { names: form.all("job"), facts, reason: form.one("reason") })
         .await?;

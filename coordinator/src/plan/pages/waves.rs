@@ -9,7 +9,7 @@ use super::{Fields, job_link, tick};
 use crate::access::Role;
 use crate::plan::{self, lifecycle};
 use crate::web::list::{List, PER_PAGE};
-use crate::web::{Cell, Page, Table, Visit, parts};
+use crate::web::{Cell, Page, Table, Visit, fields, parts};
 
 pub(super) async fn page(visit: Visit) -> Page {
     let (list, shown) = (visit.estate_list("waves").await?.without_search(), visit.asked("show"));
@@ -26,6 +26,7 @@ pub(super) async fn page(visit: Visit) -> Page {
     let body = html! {
         @if plan.proposed {
             form.row method="post" action="/plan/waves" {
+                (fields::drawn(&visit))
                 span.lead { "This is a proposal. It would replace every wave that is not under way." }
                 @if visit.may(Role::Operator) { button name="do" value="adopt" { "Adopt" } }
             }
@@ -36,14 +37,14 @@ pub(super) async fn page(visit: Visit) -> Page {
         (parts::as_of(plan.extent))
         @for warning in plan.warnings.iter().take(PER_PAGE as usize) { p.warn { (warning) } }
         @match shown {
-            "bridges" => (bridges(list, &plan, may_edit)),
+            "bridges" => (bridges(&visit, list, &plan, may_edit)),
             "records" => (records(list, &plan)),
             "unplaced" => {
                 @let table = Table::of(&plan.unplaced).column("Job", |job| Cell::drawn(&job.name, member(job, may_edit)));
                 (list.show(table, plan.unplaced_total, "Every job is in a wave."))
-                @if may_edit { (edit_form(&plan)) }
+                @if may_edit { (edit_form(&visit, &plan)) }
             }
-            _ => { (waves(list, &plan, may_edit)) @if may_edit { (edit_form(&plan)) } }
+            _ => { (waves(list, &plan, may_edit)) @if may_edit { (edit_form(&visit, &plan)) } }
         }
     };
     super::page(&visit, "Waves", body)
@@ -69,24 +70,25 @@ fn waves(list: List, plan: &WavePlan, may_edit: bool) -> Markup {
     list.show(table, plan.waves_total, "There are no waves yet. Have some proposed, or tick jobs that are in no wave.")
 }
 
-fn edit_form(plan: &WavePlan) -> Markup {
+fn edit_form(visit: &Visit, plan: &WavePlan) -> Markup {
     html! {
         form.row #edit-wave method="post" action="/plan/waves" {
             input name="wave" list="waves" required placeholder="a wave, old or new" aria-label="Wave";
             datalist id="waves" { @for wave in &plan.waves { option value=(wave.name) {} } }
             input name="rename" placeholder="new name" aria-label="New name";
             input name="position" type="number" min="1" placeholder="new turn" aria-label="New turn";
+            (fields::drawn(visit))
             button name="do" value="edit" { "Save, with the jobs ticked" }
             button.plain name="do" value="delete" { "Delete the wave" }
         }
     }
 }
 
-fn bridges(list: List, plan: &WavePlan, may_edit: bool) -> Markup {
+fn bridges(visit: &Visit, list: List, plan: &WavePlan, may_edit: bool) -> Markup {
     let provision = |one: &Bridge| {
         let form = html! {
             form.tight method="post" action="/plan/waves" {
-                input type="hidden" name="dataset" value=(one.dataset_id);
+                input type="hidden" name="dataset" value=(one.dataset_id); (fields::drawn(visit))
                 input name="how" value=[&one.provided] aria-label="How it is provided for"; " "
                 button.plain name="do" value="provide" { "Record" }
             }
@@ -115,6 +117,11 @@ fn records(list: List, plan: &WavePlan) -> Markup {
 
 pub(super) async fn change(visit: Visit, Form(form): Form<Fields>) -> Page {
     let (app, caller) = (&visit.app, &visit.caller);
+    let rivals = match form.one("dataset").parse() {
+        Ok(dataset) => crate::store::Pick::one(dataset).on("subject_id"),
+        Err(_) => "action IN ('edit wave', 'adopt waves')".to_owned(),
+    };
+    form.check_undecided(&visit, &rivals).await?;
     match form.one("do").as_str() {
         "adopt" => {
             _ = plan::adopt_waves(app, caller, AdoptWavesRequest { replace: true, reason: String::new() }).await?

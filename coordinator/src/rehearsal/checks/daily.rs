@@ -14,7 +14,8 @@ use crate::rehearsal::announce;
 use crate::rehearsal::runbook::Runbook;
 use crate::store::{Id, sql};
 
-const TIME_TO_REFRESH: Duration = Duration::from_secs(3);
+/// How long somebody who only looks is kept waiting for a host.
+pub const A_MOMENT: Duration = Duration::from_secs(3);
 
 pub async fn check_all(app: &App) -> Result<()> {
     let query = "SELECT id, checked FROM runbooks WHERE checked <= $1 ORDER BY checked LIMIT 8";
@@ -49,27 +50,34 @@ async fn check_one(app: &App, id: Id, checked: Millis) -> Result<()> {
 }
 
 /// Asks the hosts whether the actions and scripts of a job's or wave's runbooks have been edited, so that a pass goes
-/// stale at once. What a host does not say within a moment stays as it was last heard.
-pub async fn refresh(app: &App, job_or_wave: &str) -> Result<()> {
+/// stale at once. What a host does not say in time stays as it was last heard, and is returned in words.
+pub async fn refresh(app: &App, job_or_wave: &str, patience: Duration) -> Result<Vec<String>> {
     let mut db = app.store.read().await?;
     let jobs = lifecycle::select(&mut db, job_or_wave).await?.pick();
     let runbooks = Runbook::of(&mut db, &jobs).await?;
     drop(db);
     let one = async |mut runbook: Runbook| {
         runbook.steps.retain(|step| step.code().is_some());
-        let Ok(answers) = tokio::time::timeout(TIME_TO_REFRESH, hosts::ask(app, &runbook, &[], SHORTEST)).await else {
-            return Ok(());
+        let silence = format!("a host does not say whether the rollback of {} is still as rehearsed", runbook.name);
+        let silence = runbook.copy.is_none().then_some(silence);
+        let Ok(answers) = tokio::time::timeout(patience, hosts::ask(app, &runbook, &[], SHORTEST)).await else {
+            return Ok(silence);
         };
-        let digests = answers?.digests;
+        let hosts::Answers { digests, findings, .. } = answers?;
+        let silence = silence.filter(|_| findings.iter().any(|finding| finding.kind == "host-away"));
         if digests.iter().all(|(name, digest)| runbook.digests.get(name) == Some(digest)) {
-            return Ok(());
+            return Ok(silence);
         }
         let mut db = app.store.write().await?;
         for mut stored in Runbook::of(&mut db, &runbook.pick()).await?.into_iter().filter(|it| it.id == runbook.id) {
             stored.digests.extend(digests.clone());
             stored.update(&mut db).await?;
         }
-        db.commit().await
+        db.commit().await.map(|()| silence)
     };
-    join_all(runbooks.into_iter().map(one).collect::<Vec<_>>()).await.into_iter().collect()
+    join_all(runbooks.into_iter().map(one).collect::<Vec<_>>())
+        .await
+        .into_iter()
+        .filter_map(Result::transpose)
+        .collect()
 }

@@ -23,6 +23,7 @@ enum Look {
     #[default]
     Plain,
     Name,
+    Number,
     Badge,
     Time(Time),
     Link(String),
@@ -109,12 +110,19 @@ impl Render for Cell {
             (Look::Drawn(markup), _) => markup.clone(),
             (_, None) => parts::not_known(),
             (Look::Plain, Some(text)) => html! { (text) },
+            (Look::Number, Some(text)) => html! { (grouped(text)) },
             (Look::Name, Some(text)) => html! { span.name { (text) } },
             (Look::Badge, Some(text)) => parts::badge(text),
             (Look::Time(at), _) => parts::time(Some(*at)),
             (Look::Link(path), Some(text)) => html! { a.name href=(path) { (text) } },
         }
     }
+}
+
+/// Only the picture has commas between the thousands. Searches and exports take the plain number.
+fn grouped(number: &str) -> String {
+    let (whole, fraction) = number.split_at(number.find('.').unwrap_or(number.len()));
+    whole.parse().map_or_else(|_| number.to_owned(), |whole| parts::count(whole) + fraction)
 }
 
 impl From<String> for Cell {
@@ -163,7 +171,7 @@ macro_rules! numbers {
     ($($type:ty),*) => {$(
         impl From<$type> for Cell {
             fn from(number: $type) -> Self {
-                Self::from(number.to_string()).ranked(number as f64)
+                Self { look: Look::Number, ..Self::from(number.to_string()).ranked(number as f64) }
             }
         }
     )*};

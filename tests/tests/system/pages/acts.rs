@@ -129,6 +129,21 @@ fn the_graph_moves_and_opens_its_evidence_and_a_stale_edit_loses_nothing() {
     browser.follow("Save");
     assert_eq!(facts(), json!({"owner": "treasury", "domain": "money", "purpose": "the monthly close"}));
 
+    let (dataset, rival) = (browser.script("return location.href"), scene.coordinator.data().join("rival.json"));
+    let rival = rival.to_str().unwrap();
+    scene.coordinator.run(&["operators", "add", "planner", "--role", "operator", "--out", rival]).ok();
+    browser.open(&scene.url(&format!("/plan/jobs/{}", scene.id("revenue.sh"))));
+    browser.fill("value", "treasury");
+    scene.coordinator.run(&["--identity", rival, "set", "revenue.sh", "owner=sales"]).ok();
+    let owner = || scene.coordinator.inventory().job("revenue.sh")["facts"]["owner"].clone();
+    browser.follow("Set");
+    browser.assert_shows(&["planner has decided on revenue.sh"]);
+    assert_eq!(owner(), "sales");
+    browser.click("//form[@action = '/plan/facts']//input[@name = 'anyway']");
+    browser.follow("Set");
+    assert_eq!(owner(), "treasury");
+    browser.open(dataset.as_str().unwrap());
+
     // As a browser with no script sends it.
     browser.script(
         "const form = document.querySelector('details form'); form.deadline.value = 'by <b>lunch'; form.submit()",

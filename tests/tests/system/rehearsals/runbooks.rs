@@ -46,6 +46,21 @@ fn a_bad_runbook_is_refused_with_its_line_before_anything_runs() {
 }
 
 #[test]
+fn a_pass_does_not_count_while_its_host_is_away() {
+    let mut scene = Scene::new();
+    assert_eq!(scene.rehearse(&Scene::two_steps())["passed"], true);
+    let stale = |scene: &Scene| scene.dimout.json(&["rehearsal", "show", JOB])["stale"].clone();
+    scene.agent.process.kill();
+    until("the pass is stale", || {
+        scene.estate.clock.advance("4m");
+        Some(stale(&scene)).filter(|why| *why == json!(["the host etl01 is away"])).ok_or("it is not")
+    });
+    scene.agent.restart();
+    scene.dimout.wait_for_hosts();
+    assert_eq!(stale(&scene), json!([]));
+}
+
+#[test]
 fn a_pass_goes_stale_when_what_it_rests_on_changes() {
     let (scene, runbook) =
         (Scene::new(), Scene::two_steps() + "covers = 'finance'\n[[step]]\nname = 'job'\nbuiltin = 'resume'\n");
@@ -61,8 +76,10 @@ fn a_pass_goes_stale_when_what_it_rests_on_changes() {
     assert_eq!(scene.rehearse(&runbook)["passed"], true);
     scene.dimout.run(&["rehearsal", "save", &scene.dimout.file(&format!("# only a comment\n{runbook}"))]).ok();
     scene.estate.clock.advance("29d");
+    scene.dimout.wait_for_hosts();
     assert_eq!(stale(), "[]");
     scene.estate.clock.advance("2d");
+    scene.dimout.wait_for_hosts();
     goes_stale("more than 30d old");
     scene.dimout.run(&["rehearsal", "save", &scene.dimout.file(&runbook.replace("1h", "2h"))]).ok();
     goes_stale("the runbook has changed");

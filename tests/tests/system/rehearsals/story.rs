@@ -122,6 +122,7 @@ fn three_findings_are_mended_and_the_job_goes_forward_and_back() {
     assert!(check.to_string().contains("expiring-credential"), "{check:#}");
 
     estate.clock.advance("4h");
+    dimout.wait_for_hosts();
     dimout.meet_all_but_the_rollback(JOB, "revenue_v2");
     let first = dimout.run(&["rehearsal", "run", &dimout.file(FIRST_TRY), "--json"]);
     let run = first.json();
@@ -170,6 +171,7 @@ fn three_findings_are_mended_and_the_job_goes_forward_and_back() {
     let on_the_new = hosts();
     eventually("the job is seen to be paused", || dimout.inventory().job(JOB)["enabled"] == false);
     estate.clock.advance("23d");
+    dimout.wait_for_hosts();
     let idle = dimout.json(&["rehearsal", "check", JOB])["runbooks"][0].take();
     assert!(
         idle["findings"].to_string().contains("has missed 23 of its runs") && idle["stale"] == json!([]),
