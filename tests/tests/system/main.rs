@@ -27,3 +27,4 @@ mod share_logs;
 mod sql;
 mod starting;
 mod up;
+mod walk;
