@@ -5,11 +5,15 @@ mod bundle;
 mod client;
 mod commands;
 mod comparing;
+#[cfg(unix)]
 mod demo;
 mod following;
 mod help;
 #[cfg(test)]
 mod manual_tests;
+#[cfg_attr(unix, path = "os/unix.rs")]
+#[cfg_attr(windows, path = "os/windows.rs")]
+mod os;
 mod output;
 mod own_agent;
 mod reading;
