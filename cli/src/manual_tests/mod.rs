@@ -95,6 +95,8 @@ fn fault(programs: &mut [clap::Command; 2], words: &[String], may_be_partial: bo
     let value =
         error.get(ContextKind::InvalidValue).or(error.get(ContextKind::InvalidSubcommand)).map(ToString::to_string);
     let is_excused = match error.kind() {
+        // Only the agent for Windows has this command.
+        ErrorKind::InvalidSubcommand if words[..2] == ["dimout-agent", "service"] => true,
         ErrorKind::DisplayHelp | ErrorKind::DisplayVersion => true,
         ErrorKind::MissingRequiredArgument
         | ErrorKind::MissingSubcommand
