@@ -16,6 +16,7 @@ mod logs;
 mod network;
 #[cfg(unix)]
 pub(crate) mod processes;
+mod pulse;
 pub mod shared;
 #[cfg(windows)]
 mod unseen;
@@ -36,6 +37,7 @@ const SENSORS: &[(&str, Sensor)] = &[
     #[cfg(unix)]
     ("refusals", crate::changes::report_refusals),
     ("host", host::run),
+    ("pulse", pulse::run),
     ("checks", crate::checks::run),
     ("definitions", definitions::run),
     ("catalog", catalog::run),
