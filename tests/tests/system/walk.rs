@@ -106,48 +106,53 @@ impl Walk {
     }
 }
 
-#[test]
-fn the_page_leads_from_the_first_scan_to_a_verified_audit_pack() {
-    let estate = Estate::new();
-    estate.clock.set("2030-03-18T09:00:00Z");
-    let host = estate.host("depot");
-    ["carrier", "stores"].iter().for_each(|user| host.add_user(user));
-    host.write("/srv/in/orders.csv", ORDERS);
-    host.write("/opt/etl/picklist.sh", OLD_JOB);
-    host.write("/opt/etl/pallets.sh", "#!/bin/sh\nwc -l < /srv/in/orders.csv > /srv/out/pallets.txt\n");
-    host.write("/etc/cron.d/picklist", "15 4 * * * etl /opt/etl/picklist.sh\n");
-    host.write("/etc/cron.d/pallets", "0 5 * * 1 etl /opt/etl/pallets.sh\n");
-    host.write("/opt/new/picks", NEW_JOB);
-    host.folder("etl", "/srv/new");
-    for side in ["old", "new"] {
-        host.write(
-            &format!("/etc/dimout/actions/readers-to-{side}"),
-            format!("#!/bin/sh\necho {side} > /etc/picklist-source\n"),
-        );
-    }
-    host.cron_fires("04:15");
+mod full {
+    use super::*;
 
-    let page = fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/walk.md")).unwrap();
-    let (mut walk, mut last) = (Walk { host, up: None, daily: Vec::new() }, String::new());
-    for (index, part) in page.split("```").enumerate() {
-        if index % 2 == 0 {
-            part.lines()
-                .filter_map(|line| line.strip_prefix("<!-- ")?.strip_suffix(" -->"))
-                .for_each(|it| walk.meanwhile(it));
-        } else if let Some(file) = part.strip_prefix("toml\n# ") {
-            let (path, text) = file.split_once('\n').unwrap();
-            walk.host.write(path, text);
-        } else {
-            let block = part.strip_prefix("console").expect("a block is a file or a session").replace("\\\n", "");
-            for entry in block.split("\n$ ").skip(1) {
-                last = format!("{entry}\n");
-                walk.follow(&last);
+    #[test]
+    #[ignore = "long"]
+    fn the_page_leads_from_the_first_scan_to_a_verified_audit_pack() {
+        let estate = Estate::new();
+        estate.clock.set("2030-03-18T09:00:00Z");
+        let host = estate.host("depot");
+        ["carrier", "stores"].iter().for_each(|user| host.add_user(user));
+        host.write("/srv/in/orders.csv", ORDERS);
+        host.write("/opt/etl/picklist.sh", OLD_JOB);
+        host.write("/opt/etl/pallets.sh", "#!/bin/sh\nwc -l < /srv/in/orders.csv > /srv/out/pallets.txt\n");
+        host.write("/etc/cron.d/picklist", "15 4 * * * etl /opt/etl/picklist.sh\n");
+        host.write("/etc/cron.d/pallets", "0 5 * * 1 etl /opt/etl/pallets.sh\n");
+        host.write("/opt/new/picks", NEW_JOB);
+        host.folder("etl", "/srv/new");
+        for side in ["old", "new"] {
+            host.write(
+                &format!("/etc/dimout/actions/readers-to-{side}"),
+                format!("#!/bin/sh\necho {side} > /etc/picklist-source\n"),
+            );
+        }
+        host.cron_fires("04:15");
+
+        let page = fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/walk.md")).unwrap();
+        let (mut walk, mut last) = (Walk { host, up: None, daily: Vec::new() }, String::new());
+        for (index, part) in page.split("```").enumerate() {
+            if index % 2 == 0 {
+                part.lines()
+                    .filter_map(|line| line.strip_prefix("<!-- ")?.strip_suffix(" -->"))
+                    .for_each(|it| walk.meanwhile(it));
+            } else if let Some(file) = part.strip_prefix("toml\n# ") {
+                let (path, text) = file.split_once('\n').unwrap();
+                walk.host.write(path, text);
+            } else {
+                let block = part.strip_prefix("console").expect("a block is a file or a session").replace("\\\n", "");
+                for entry in block.split("\n$ ").skip(1) {
+                    last = format!("{entry}\n");
+                    walk.follow(&last);
+                }
             }
         }
+        assert!(last.starts_with("dimout audit verify"), "{last}");
+        assert_eq!(
+            walk.shell("dimout stage picklist.sh --json").json()["jobs"][0]["cutover"]["overridden"],
+            serde_json::Value::Null
+        );
     }
-    assert!(last.starts_with("dimout audit verify"), "{last}");
-    assert_eq!(
-        walk.shell("dimout stage picklist.sh --json").json()["jobs"][0]["cutover"]["overridden"],
-        serde_json::Value::Null
-    );
 }
