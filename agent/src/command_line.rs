@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use clap::Parser;
 use dimout_model::{Result, duration};
+use dimout_proto::proxy::Proxy;
 
 use crate::config::Config;
 use crate::{changes, program, run, state};
@@ -40,6 +41,9 @@ enum Command {
         /// What to call this host [default: its host name]
         #[arg(long, value_name = "HOST")]
         name: Option<String>,
+        /// The settings that name the proxy, if there is one [default: those that `run` reads]
+        #[arg(long, value_name = "FILE")]
+        config: Option<PathBuf>,
     },
     /// Watch this host and report, until stopped
     Run {
@@ -106,9 +110,13 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
 
 fn perform(Arguments { json, state, command }: Arguments) -> Result<()> {
     program::start_log();
+    #[cfg(unix)]
+    if matches!(command, Command::Guard { .. } | Command::ReadDocument { .. }) {
+        crate::os::kernel::close_inherited_files();
+    }
     let state = state.unwrap_or_else(state::default_folder);
     match command {
-        Command::Join { token, name } => join(&state, token, name, json),
+        Command::Join { token, name, config } => join(&state, token, name, config.as_deref(), json),
         Command::Run { config, address, exit_with_stdin } => {
             changes::replace_lost_guards(&state);
             run::report(Config::load(config.as_deref())?, &state, address, exit_with_stdin)
@@ -124,9 +132,10 @@ fn perform(Arguments { json, state, command }: Arguments) -> Result<()> {
     }
 }
 
-fn join(state: &Path, token: String, name: Option<String>, json: bool) -> Result<()> {
+fn join(state: &Path, token: String, name: Option<String>, config: Option<&Path>, json: bool) -> Result<()> {
+    let proxy = Proxy::of_environment().unwrap_or_else(|| Config::load(config)?.route())?;
     let token = if token == "-" { std::io::read_to_string(std::io::stdin())? } else { token };
-    let joined = run::runtime()?.block_on(state::join(state, &token.parse()?, name))?;
+    let joined = run::runtime()?.block_on(state::join(state, &token.parse()?, name, proxy))?;
     if json {
         println!("{}", serde_json::json!({ "host": joined.host, "address": joined.address }));
     } else {

@@ -21,19 +21,9 @@ const LONGEST: Duration = Duration::from_secs(6 * 3600);
 
 pub fn run(context: &Context) -> Result<()> {
     let Some(allow) = context.config.allow.as_ref().filter(|allow| !allow.compare.is_empty()) else { return Ok(()) };
-    let mut channels = context.channel.subscribe();
-    let working = async {
-        while let Ok(Some(channel)) = channels.wait_for(Option::is_some).await.map(|channel| channel.clone()) {
-            if let Err(failure) = make_those_due(ShadowClient::new(channel), &context.config, allow).await {
-                tracing::warn!("comparisons wait: {failure}");
-            }
-            tokio::time::sleep(ASK_EVERY).await;
-        }
-    };
-    context.block_on(async {
-        tokio::select! {
-            () = working => {}
-            () = context.stopped() => {}
+    context.while_connected(ASK_EVERY, async |channel| {
+        if let Err(failure) = make_those_due(ShadowClient::new(channel), &context.config, allow).await {
+            tracing::warn!("comparisons wait: {failure}");
         }
     });
     Ok(())

@@ -1,10 +1,13 @@
 //! `agent.toml`: the host's own say over what the agent looks at and what it may change.
 
+mod limits;
 mod mistakes;
 
 use std::path::{Path, PathBuf};
 
 use dimout_model::{Failure, Millis, Result, duration};
+use dimout_proto::proxy::Proxy;
+pub use limits::Limits;
 pub use mistakes::nearest;
 use serde::{Deserialize, Deserializer, de::Error};
 
@@ -21,6 +24,11 @@ pub struct Config {
     pub shares: Vec<PathBuf>,
     /// Patterns; absolute, as this process sees them.
     pub logs: Vec<PathBuf>,
+    /// The way to the coordinator, where there is no direct one.
+    #[serde(deserialize_with = "proxy")]
+    pub proxy: Option<Proxy>,
+    pub proxy_password_file: Option<PathBuf>,
+    pub limits: Limits,
     #[serde(rename = "database")]
     pub databases: Vec<Database>,
     /// Absent: the agent only observes.
@@ -62,10 +70,22 @@ pub struct Allow {
 }
 
 fn length<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Millis>, D::Error> {
-    let length = duration::parse(&String::deserialize(deserializer)?);
-    length
-        .map(Some)
+    parsed(deserializer, duration::parse).map(Some)
+}
+
+fn proxy<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Proxy>, D::Error> {
+    parsed(deserializer, Proxy::parse)
+}
+
+fn parsed<'de, D: Deserializer<'de>, T>(deserializer: D, parse: fn(&str) -> Result<T>) -> Result<T, D::Error> {
+    parse(&String::deserialize(deserializer)?)
         .map_err(|failure| D::Error::custom(format!("{failure}; {}", failure.hint.as_deref().unwrap_or(""))))
+}
+
+/// The one line of a file that holds a password.
+pub fn password_in(file: Option<&PathBuf>) -> Result<Option<String>> {
+    let text = file.map(fs_err::read).transpose()?.map(|bytes| dimout_readers::text::to_string(&bytes));
+    Ok(text.map(|text| text.trim_end_matches(['\r', '\n']).to_owned()))
 }
 
 fn patterns<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
@@ -81,6 +101,9 @@ impl Default for Config {
             watch_machine: true,
             shares: Vec::new(),
             logs: Vec::new(),
+            proxy: None,
+            proxy_password_file: None,
+            limits: Limits::default(),
             databases: Vec::new(),
             allow: None,
         }
@@ -112,6 +135,7 @@ impl Config {
         })?;
         self.shares = self.shares.iter().map(|share| self.located(&folder.join(share))).collect();
         self.logs = self.logs.iter().map(|log| self.located(&folder.join(log))).collect();
+        self.proxy_password_file = self.proxy_password_file.map(|file| folder.join(file));
         for database in &mut self.databases {
             database.password_file = database.password_file.take().map(|file| folder.join(file));
         }
@@ -119,6 +143,14 @@ impl Config {
             allow.actions = allow.actions.take().map(|actions| folder.join(actions));
         }
         Ok(self)
+    }
+
+    /// `DIMOUT_PROXY` overrules the file.
+    pub fn route(&self) -> Result<Option<Proxy>> {
+        Proxy::of_environment().unwrap_or_else(|| {
+            let with_password = |proxy: Proxy| Ok(proxy.with_password(password_in(self.proxy_password_file.as_ref())?));
+            self.proxy.clone().map(with_password).transpose()
+        })
     }
 
     /// A configured path or pattern as written, unless it is to be found only under `root`.
@@ -156,6 +188,7 @@ mod tests {
         let root = folder.path().canonicalize().unwrap().join("host");
         fs_err::create_dir_all(root.join("only-under-root/logs")).unwrap();
         let text = "\u{feff}root = 'host'\r\nshares = ['/only-under-root/']\r\nlogs = ['/only-under-root/logs/*.log']\r\n\
+            proxy = 'etl:hunter2@squid:3128'\n[limits]\ncpu = '20%'\nmemory = '64 MB'\ndisk = '1GiB'\n\
             [[database]]\nname = 'dwh'\nurl = 'postgres://a:hunter2@b/c'\npassword_file = '/p'\n\
             [allow]\nbrownout = ['/srv/**']\nlongest = '24h'\npause = ['a']\nrun = ['b']\nactions = '/c'\n";
         let config = load(folder.path(), text).unwrap();
@@ -164,6 +197,7 @@ mod tests {
         assert_eq!(config.on_host(&config.shares[0]), Path::new("/only-under-root"));
         assert_eq!(config.on_host(Path::new("/elsewhere")), Path::new("/elsewhere"));
         assert!(!format!("{config:?}").contains("hunter2"));
+        assert_eq!((config.limits.cpu, config.limits.memory, config.limits.for_outbox()), (0.2, 64_000_000, 1 << 28));
         assert_eq!(config.allow.unwrap().longest, Some(86_400_000));
     }
 
@@ -186,6 +220,9 @@ mod tests {
             ("\nroot = 'nowhere'", ":2: root = "),
             ("\n[allow]\npause = ['a[']", ":3: error parsing glob"),
             ("database = 'postgres://a:hunter2@b'", ":1: that key takes a list"),
+            ("\nproxy = 'socks5://a:hunter2@b'", ":2: that is not the address of an HTTP proxy"),
+            ("[limits]\nmemory = 200", ":2: give a size from 1MB up"),
+            ("[limits]\n\ncpu = 0.5", ":3: give a percentage"),
             ("[allow]\nvalues = 'hunter2'", ":2: that value is not a boolean"),
         ] {
             let failure = load(folder.path(), text).unwrap_err();
@@ -204,6 +241,7 @@ mod tests {
             ("[[database]]\npassword-file = '/p'", "did you mean `password_file`?"),
             ("[allow]\nbrownouts = []", "did you mean `brownout`?"),
             ("[allow]\nshares = []", "move it above the first line in brackets"),
+            ("memory = '1GB'", "move it under [limits]"),
             ("pause = []", "move it under [allow]"),
             ("[database]\nname = 'a'", "write [[database]], with two brackets"),
             ("colour = 1", "correct that line; docs/agent.md lists every key"),

@@ -29,8 +29,7 @@ pub enum Mode {
 
 impl Database {
     pub fn password(&self) -> Result<Option<String>> {
-        let text = self.password_file.as_ref().map(fs_err::read_to_string).transpose()?;
-        Ok(text.map(|text| text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']).to_owned()))
+        crate::config::password_in(self.password_file.as_ref())
     }
 }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use dimout_model::{Code, Result};
 use dimout_proto::agent::{Greeting, Welcome, agent_client::AgentClient};
-use dimout_proto::{PROTOCOLS, dial, status};
+use dimout_proto::{PROTOCOLS, dial, proxy::Proxy, status};
 use tonic::transport::Channel;
 
 use crate::outbox::Outbox;
@@ -20,6 +20,7 @@ pub struct Greeter {
     state: PathBuf,
     /// In place of the addresses that it knows.
     only: Option<String>,
+    proxy: Option<Proxy>,
     /// A new key at each start is how the coordinator tells clones apart.
     wants_key: bool,
 }
@@ -31,8 +32,12 @@ pub struct Greeted {
 }
 
 impl Greeter {
-    pub fn new(identity: Identity, state: PathBuf, only: Option<String>) -> Self {
-        Self { identity, state, only, wants_key: true }
+    pub fn new(identity: Identity, state: PathBuf, only: Option<String>, proxy: Option<Proxy>) -> Self {
+        Self { identity, state, only, proxy, wants_key: true }
+    }
+
+    pub fn host(&self) -> &str {
+        &self.identity.host
     }
 
     /// Tries the coordinator that it joined, then the others.
@@ -50,7 +55,8 @@ impl Greeter {
 
     async fn connect_to(&mut self, address: String, outbox: &Outbox) -> Result<Greeted> {
         loop {
-            let channel = dial::connect(&address, &self.identity.authority, Some(&self.identity.pem)).await?;
+            let Identity { authority, pem, .. } = &self.identity;
+            let channel = dial::connect_through(self.proxy.as_ref(), &address, authority, Some(pem)).await?;
             if let Some(welcome) = self.greet(&address, &channel, outbox).await? {
                 return Ok(Greeted { address, channel, welcome });
             }
@@ -59,7 +65,7 @@ impl Greeter {
 
     /// None if it has a new certificate, and must connect again with that.
     pub async fn greet(&mut self, address: &str, channel: &Channel, outbox: &Outbox) -> Result<Option<Welcome>> {
-        let from = own_address(address.to_owned()).await;
+        let from = own_address(self.proxy.as_ref().map_or(address, |proxy| &proxy.address).to_owned()).await;
         loop {
             let (key, signing_request) = if self.wants_key { new_key()? } else { Default::default() };
             let mut request = tonic::Request::new(Greeting {

@@ -12,12 +12,12 @@ use dimout_proto::agent::Batch;
 use prost::Message;
 use tokio::sync::watch;
 
-/// The most that may wait, in bytes. Sensors that can wait do so from half of it.
-pub const LIMIT: u64 = 256 << 20;
+/// So many bytes may wait however little room their disk has.
+const ALWAYS_FITS: u64 = 1 << 20;
 
 /// How often an outbox that has failed is opened again, and the free bytes that this waits for.
 pub const TRY_EVERY: Duration = Duration::from_secs(1);
-const ROOM_TO_OPEN: f64 = 2e6;
+const ROOM_TO_OPEN: u64 = 2_000_000;
 
 /// Keys begin with one of these. Batches and saved state share a tree, so that one write holds both.
 const BATCH: &[u8] = b"b";
@@ -32,6 +32,7 @@ pub struct Outbox {
     state: PathBuf,
     clock: Clock,
     epoch: String,
+    /// The most that may wait, in bytes. Sensors that can wait do so from half of it.
     limit: u64,
     /// Held while writing, so that batches appear in order.
     inner: Mutex<Inner>,
@@ -107,7 +108,7 @@ impl Outbox {
         let mut inner = self.lock();
         if inner.db.is_none() && inner.tried.is_none_or(|tried| tried.elapsed() >= TRY_EVERY) {
             inner.tried = Some(Instant::now());
-            if has_free_disk(&self.state) {
+            if free_disk(&self.state) >= ROOM_TO_OPEN {
                 self.load(&mut inner)?;
             }
         }
@@ -130,7 +131,13 @@ impl Outbox {
 
     /// Whether a sensor that can wait should go on.
     pub fn has_room(&self) -> bool {
-        *self.backlog.borrow() < self.limit / 2
+        self.is_within(2)
+    }
+
+    /// Whether what waits is less than that part of the limit, and of the free disk, which the host needs too.
+    fn is_within(&self, part: u64) -> bool {
+        let backlog = *self.backlog.borrow();
+        backlog < self.limit / part && (backlog < ALWAYS_FITS / part || backlog < free_disk(&self.state) / part)
     }
 
     /// Stores both or neither. Past the limit, or if it fails, it stores neither, and a gap follows once it can.
@@ -138,7 +145,7 @@ impl Outbox {
         let times = findings.accesses.iter().map(|access| access.first).chain(findings.gaps.iter().map(|gap| gap.from));
         let since = times.filter(|at| *at > 0).fold(self.clock.now(), Millis::min);
         let pushed = self.with(|db, Inner { number, .. }| {
-            if *self.backlog.borrow() >= self.limit {
+            if !self.is_within(1) {
                 if !db.contains_key(FULL_SINCE).map_err(unusable)? {
                     tracing::warn!("the outbox is full: findings are dropped until the coordinator is back");
                     db.insert(FULL_SINCE, &since.to_be_bytes()).and_then(|_| db.flush()).map_err(unusable)?;
@@ -274,12 +281,8 @@ impl Outbox {
     }
 }
 
-/// sled writes as it opens, and must not be cut short there.
-fn has_free_disk(folder: &Path) -> bool {
-    nix::sys::statvfs::statvfs(folder).is_ok_and(|disk| {
-        let blocks = if nix::unistd::geteuid().is_root() { disk.blocks_free() } else { disk.blocks_available() };
-        blocks as f64 * disk.fragment_size() as f64 >= ROOM_TO_OPEN
-    })
+fn free_disk(folder: &Path) -> u64 {
+    nix::sys::statvfs::statvfs(folder).map_or(0, |disk| disk.blocks_free() * disk.fragment_size())
 }
 
 fn key(number: u64) -> Vec<u8> {

@@ -15,7 +15,7 @@ use tokio::time::timeout;
 use crate::config::Config;
 use crate::greeting::Greeter;
 use crate::link::Link;
-use crate::outbox::{self, Outbox};
+use crate::outbox::Outbox;
 use crate::sensors::{self, Context};
 use crate::state::Identity;
 
@@ -25,6 +25,8 @@ pub fn runtime() -> Result<Runtime> {
 
 /// Called before any thread starts, since each thread has privileges of its own.
 fn prepare(config: &Config) -> Result<Runtime> {
+    #[cfg(unix)]
+    crate::os::kernel::refuse_if_too_old()?;
     if config.allow.is_none() {
         crate::os::privileges::keep_only_those_for_observing()?;
     }
@@ -41,9 +43,9 @@ pub fn report(config: Config, state: &Path, address: Option<String>, exit_with_s
     })?;
     let runtime = prepare(&config)?;
     let _entered = runtime.enter();
-    let outbox = Arc::new(Outbox::open(&state, Clock::from_env(), outbox::LIMIT)?);
-    let context = Context::new(config, identity.host.clone(), Some(state.clone()), outbox.clone());
-    let greeter = Greeter::new(identity, state, address);
+    let outbox = Arc::new(Outbox::open(&state, Clock::from_env(), config.limits.for_outbox())?);
+    let greeter = Greeter::new(identity, state.clone(), address, config.route()?);
+    let context = Context::new(config, greeter.host().to_owned(), Some(state), outbox.clone());
     let link = Link {
         greeter,
         sent: 0,
@@ -58,6 +60,7 @@ pub fn report(config: Config, state: &Path, address: Option<String>, exit_with_s
             drop(stdin_open);
         });
     }
+    let mut is_too_large = false;
     let outcome = runtime.block_on(async {
         let told_to_stop = told_to_stop()?;
         let sensors = sensors::start(&context)?;
@@ -66,6 +69,10 @@ pub fn report(config: Config, state: &Path, address: Option<String>, exit_with_s
         let refusal = tokio::select! {
             () = told_to_stop => None,
             _ = stdin_closed => None,
+            () = context.shared.load.wants_new_process.notified() => {
+                is_too_large = true;
+                None
+            }
             refusal = &mut link => Some(refusal),
         };
         let mut finish = std::pin::pin!(async {
@@ -82,6 +89,11 @@ pub fn report(config: Config, state: &Path, address: Option<String>, exit_with_s
         refusal.map_or(Ok(()), Err)
     });
     runtime.shutdown_background();
+    if is_too_large {
+        tracing::warn!("the agent starts anew, to give back its memory");
+        _ = outbox.flush();
+        return Err(crate::os::usage::start_anew().into());
+    }
     outcome.and(outbox.flush())
 }
 
@@ -90,7 +102,7 @@ pub fn preview(config: Config, length: Duration, json: bool) -> Result<()> {
     let runtime = prepare(&config)?;
     let _entered = runtime.enter();
     let scratch = tempfile::tempdir()?;
-    let outbox = Arc::new(Outbox::open(scratch.path(), Clock::from_env(), outbox::LIMIT)?);
+    let outbox = Arc::new(Outbox::open(scratch.path(), Clock::from_env(), config.limits.for_outbox())?);
     let host = nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into_owned();
     let context = Context::new(config, host, None, outbox.clone());
     let mut printer = Printer { json, begun: false };

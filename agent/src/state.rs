@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use dimout_model::{Failure, Result};
 use dimout_proto::agent::{JoinRequest, agent_client::AgentClient};
-use dimout_proto::{dial, status, token::Token};
+use dimout_proto::{dial, proxy::Proxy, status, token::Token};
 use serde::{Deserialize, Serialize};
 
 const IDENTITY_FILE: &str = "identity.json";
@@ -51,14 +51,14 @@ fn unwritable(path: &Path, error: &std::io::Error) -> Failure {
         .hint("name a folder that this user can write with --state")
 }
 
-pub(crate) async fn join(state: &Path, token: &Token, name: Option<String>) -> Result<Identity> {
+pub(crate) async fn join(state: &Path, token: &Token, name: Option<String>, proxy: Option<Proxy>) -> Result<Identity> {
     // Made first, so that a folder that cannot be written does not use up the token.
     private_folder(state)?;
     tempfile::tempfile_in(state).map_err(|error| unwritable(state, &error))?;
     let host = name.unwrap_or_else(|| nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into_owned());
     let (key, signing_request) = new_key()?;
     let request = JoinRequest { secret: token.secret.clone(), host: host.clone(), signing_request };
-    let channel = dial::connect(&token.address, &token.authority, None).await?;
+    let channel = dial::connect_through(proxy.as_ref(), &token.address, &token.authority, None).await?;
     let reply = AgentClient::new(channel).join(request).await.map_err(status::to_failure)?.into_inner();
     let (address, authority) = (token.address.clone(), token.authority.clone());
     let identity = Identity { host, address, authority, pem: reply.certificate + &key, others: Vec::new() };

@@ -12,6 +12,8 @@ use crate::commands::serve::machine_name;
 
 pub fn command(subcommand: &str, state: &Path) -> Result<Command> {
     let mut command = Command::new(std::env::current_exe()?);
+    // Its coordinator is this process, whatever proxy the host's settings name.
+    command.env(dimout_proto::proxy::VARIABLE, "");
     // In a group of its own, so that Ctrl-C reaches it only through this process.
     command.args(["agent", subcommand, "--state"]).arg(state).stdin(Stdio::piped()).process_group(0);
     Ok(command)

@@ -12,23 +12,36 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
 use tonic::transport::{Channel, Endpoint};
 
-use crate::{status::root_cause, token::fingerprint};
+use crate::{proxy::Proxy, status::root_cause, token::fingerprint};
 
 /// The name in the coordinator's certificate, so that it can move or be reached by any address.
 pub const SERVER_NAME: &str = "coordinator.dimout.invalid";
 
 /// Connects to `address` (`host:port`). `authority` is the fingerprint of the coordinator's CA.
 /// `identity` is PEM that holds the caller's certificate and key; only joining goes without.
+/// It goes through the proxy that the environment names, if any.
 pub async fn connect(address: &str, authority: &str, identity: Option<&str>) -> Result<Channel> {
+    connect_through(Proxy::of_environment().unwrap_or(Ok(None))?.as_ref(), address, authority, identity).await
+}
+
+pub async fn connect_through(
+    proxy: Option<&Proxy>,
+    address: &str,
+    authority: &str,
+    identity: Option<&str>,
+) -> Result<Channel> {
     let connector = tokio_rustls::TlsConnector::from(Arc::new(tls(authority, identity)?));
-    let target = address.to_owned();
+    let (target, way) = (address.to_owned(), proxy.cloned());
     let open = tower::service_fn(move |_| {
-        let (connector, target) = (connector.clone(), target.clone());
+        let (connector, target, way) = (connector.clone(), target.clone(), way.clone());
         async move {
-            let socket = tokio::net::TcpStream::connect(target).await?;
+            let socket = match way {
+                Some(proxy) => proxy.tunnel(&target).await?,
+                None => tokio::net::TcpStream::connect(target).await?,
+            };
             socket.set_nodelay(true)?;
-            let name = ServerName::try_from(SERVER_NAME).map_err(std::io::Error::other)?;
-            connector.connect(name, socket).await.map(TokioIo::new)
+            let name = ServerName::try_from(SERVER_NAME)?;
+            Ok::<_, tower::BoxError>(TokioIo::new(connector.connect(name, socket).await?))
         }
     });
     // The scheme keeps tonic from adding TLS of its own to the connection made above.
@@ -39,8 +52,17 @@ pub async fn connect(address: &str, authority: &str, identity: Option<&str>) -> 
         .connect_with_connector(open)
         .await
         .map_err(|error| {
-            Failure::unavailable(format!("cannot reach the coordinator at {address}: {}", root_cause(&error)))
-                .hint("check that `dimout serve` or `dimout up` is running there")
+            let (way, hint) = match proxy {
+                Some(proxy) => (
+                    format!(" through the proxy {proxy:?}"),
+                    "check the proxy's address, user and password, that it allows CONNECT to that port, and that the coordinator runs",
+                ),
+                None => (
+                    String::new(),
+                    "check that `dimout serve` or `dimout up` is running there; if the way leads through a proxy, name it in DIMOUT_PROXY",
+                ),
+            };
+            Failure::unavailable(format!("cannot reach the coordinator at {address}{way}: {}", root_cause(&error))).hint(hint)
         })
 }
 

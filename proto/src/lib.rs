@@ -3,6 +3,7 @@
 mod decommission_words;
 pub mod dial;
 mod overlap;
+pub mod proxy;
 pub mod rehearsal_words;
 mod shadow_words;
 pub mod status;

@@ -18,7 +18,7 @@
 //!
 //! - [`Estate`]: a private network, with a [`Clock`]. It needs root.
 //! - [`Host`]: its own root file system, name, accounts and address. It runs commands as any user, cron, Samba and
-//!   sshd, and its link can be cut.
+//!   sshd. Its link can be cut, and its kernel made to seem old.
 //! - [`Coordinator`], [`Agent`] and [`dimout`]: the built programs, found beside the test binary. `cargo test` on
 //!   this crate alone does not build them: run `cargo build -p dimout -p dimout-agent` first.
 //! - [`Postgres`] and [`MariaDb`]: on a host, or on loopback with no estate and no root.
@@ -41,6 +41,7 @@ mod demo;
 mod estate;
 mod host;
 mod inventory;
+mod kernel;
 mod looks;
 mod mariadb;
 mod packages;
@@ -59,6 +60,7 @@ pub use demo::Demo;
 pub use estate::Estate;
 pub use host::{Host, SAMBA_PASSWORD};
 pub use inventory::Inventory;
+pub use kernel::NEWER_THAN_OLDEST;
 pub use looks::Axe;
 pub use mariadb::MariaDb;
 pub use packages::{crate_file, npm, npm_file, python};

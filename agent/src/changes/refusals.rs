@@ -14,7 +14,7 @@ use dimout_proto::changes::Hold;
 use serde::{Deserialize, Serialize};
 
 use super::journal;
-use super::targets::opener::Opener;
+use super::targets::{deny, opener::Opener};
 use super::ward::Ward;
 use crate::sensors::{Context, processes};
 
@@ -58,6 +58,8 @@ pub fn own_up(context: &Context, ward: &Ward) -> Result<()> {
 /// It has a thread of its own, since a full outbox or a slow directory of users can hold it up.
 pub fn run(context: &Context) -> Result<()> {
     let Some(state) = &context.state else { return Ok(()) };
+    let may_deny = context.config.allow.as_ref().is_some_and(|allow| !allow.brownout.is_empty());
+    context.offer(Findings { sights: may_deny.then(deny::sight).into_iter().collect(), ..Findings::default() })?;
     loop {
         let (stopping, ids) = (context.stopping(), journal::ids(state)?);
         for id in &ids {

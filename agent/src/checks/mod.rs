@@ -41,19 +41,9 @@ pub(crate) fn run(context: &Context) -> Result<()> {
     }
     let (servers, actions) = Default::default();
     let mut checker = Checker { context, root: Root::open(&context.config.root)?, memories, servers, actions };
-    let mut channels = context.channel.subscribe();
-    let working = async {
-        while let Ok(Some(channel)) = channels.wait_for(Option::is_some).await.map(|channel| channel.clone()) {
-            let Err(failure) = checker.serve(ChecksClient::new(channel)).await;
-            tracing::debug!("checks wait: {failure}");
-            tokio::time::sleep(PAUSE).await;
-        }
-    };
-    context.block_on(async {
-        tokio::select! {
-            () = working => {}
-            () = context.stopped() => {}
-        }
+    context.while_connected(PAUSE, async |channel| {
+        let Err(failure) = checker.serve(ChecksClient::new(channel)).await;
+        tracing::debug!("checks wait: {failure}");
     });
     Ok(())
 }

@@ -5,8 +5,9 @@ use std::path::Path;
 use dimout_model::Failure;
 
 /// The keys of each table, and where they go.
-const PLACES: [(&str, &str); 3] = [
-    ("root watch_machine shares logs", "above the first line in brackets"),
+const PLACES: [(&str, &str); 4] = [
+    ("root watch_machine shares logs proxy proxy_password_file", "above the first line in brackets"),
+    ("cpu memory disk", "under [limits]"),
     ("name url password_file", "under [[database]]"),
     ("brownout longest pause run actions compare values", "under [allow]"),
 ];

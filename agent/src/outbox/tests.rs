@@ -2,6 +2,8 @@ use dimout_model::findings::Source;
 
 use super::*;
 
+const LIMIT: u64 = 256 << 20;
+
 fn findings(name: &str) -> Findings {
     Findings { sources: vec![Source { path: name.into(), ..Source::default() }], ..Findings::default() }
 }

@@ -10,6 +10,7 @@ use tokio::runtime::Handle;
 use tokio::sync::watch;
 use tonic::transport::Channel;
 
+use super::limits::Rests;
 use super::shared::Shared;
 use crate::config::Config;
 use crate::outbox::{Change, Outbox};
@@ -29,6 +30,7 @@ pub struct Context {
     pub channel: watch::Sender<Option<Channel>>,
     pub(super) stop: watch::Sender<bool>,
     pub(super) outbox: Arc<Outbox>,
+    pub(super) rests: Rests,
     runtime: Handle,
 }
 
@@ -43,6 +45,7 @@ impl Context {
             channel: watch::Sender::new(None),
             stop: watch::Sender::new(false),
             outbox,
+            rests: Rests::Never,
             runtime: Handle::current(),
         }
     }
@@ -88,8 +91,26 @@ impl Context {
         _ = self.stop.subscribe().wait_for(|stopping| *stopping).await;
     }
 
-    /// Waits for `length` of real time. False, and soon, if the agent is stopping.
+    /// Waits for `length` of real time, and then [rests](Self::rest). False, and soon, if the agent is stopping.
     pub fn sleep(&self, length: Duration) -> bool {
+        self.pause(length) && self.rest()
+    }
+
+    /// Waits while the agent is too far over its limits for this sensor to go on. False if it stops meanwhile.
+    pub fn rest(&self) -> bool {
+        while self.must_rest() {
+            if !self.pause(Duration::from_millis(50)) {
+                return false;
+            }
+        }
+        true
+    }
+
+    pub fn must_rest(&self) -> bool {
+        self.shared.load.holds_back(self.rests)
+    }
+
+    fn pause(&self, length: Duration) -> bool {
         let sleeper = Arc::new(Sleeper(std::thread::current())).into();
         let mut stopped = std::pin::pin!(tokio::task::unconstrained(self.stopped()));
         let started = std::time::Instant::now();
@@ -98,6 +119,23 @@ impl Context {
             std::thread::park_timeout(left);
         }
         false
+    }
+
+    /// Does `work` with the connection to the coordinator, whenever there is one, until the agent stops.
+    pub fn while_connected(&self, pause: Duration, mut work: impl AsyncFnMut(Channel)) {
+        let mut channels = self.channel.subscribe();
+        let working = async {
+            while let Ok(Some(channel)) = channels.wait_for(Option::is_some).await.map(|channel| channel.clone()) {
+                work(channel).await;
+                tokio::time::sleep(pause).await;
+            }
+        };
+        self.block_on(async {
+            tokio::select! {
+                () = working => {}
+                () = self.stopped() => {}
+            }
+        });
     }
 
     /// Runs async work on the sensor's own thread.

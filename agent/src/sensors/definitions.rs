@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use dimout_model::Result;
+use dimout_model::command::file_name;
 use dimout_model::findings::{Definitions, Findings, Problems, Sight};
 use dimout_survey::{Index, Protocol, Root, Survey};
 use notify::{EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
@@ -20,6 +21,7 @@ const SETTLING: Duration = Duration::from_millis(200);
 /// For what notify cannot tell: a new log, an edit from another machine, a mount that came back.
 const INTERVAL: Duration = Duration::from_secs(60);
 const PATHS_PER_BATCH: usize = 200;
+const MOST_QUEUED: usize = 1000;
 
 pub fn run(context: &Context) -> Result<()> {
     let root = Root::open(&context.config.root)?;
@@ -27,14 +29,14 @@ pub fn run(context: &Context) -> Result<()> {
     // All is said again after a start. What is saved tells which files went in the meantime.
     let saved = context.saved(SAVED)?.into_iter();
     let mut said: BTreeMap<_, _> = saved.map(|(key, _)| (key[SAVED.len()..].to_owned(), Findings::default())).collect();
-    let mut sight = None;
+    let (mut sight, mut queued) = (None, BTreeMap::new());
     loop {
         let started = Instant::now();
         let survey = Survey::of(&root);
         let took = started.elapsed();
         let is_watching_more = edits.watch(context, &root, &survey.consulted);
         report(context, &survey, &mut said)?;
-        publish(context, &survey);
+        publish(context, &survey, &mut queued);
         if sight.replace(edits.sight()) != sight {
             context.send(Findings { sights: vec![edits.sight()], ..Findings::default() })?;
         }
@@ -88,8 +90,14 @@ fn report(context: &Context, survey: &Survey, said: &mut BTreeMap<String, Findin
     Ok(())
 }
 
-/// Tells the other sensors.
-fn publish(context: &Context, survey: &Survey) {
+/// Tells the other sensors. A job of `at` leaves its queue as it starts, so `queued` keeps their keys by their files.
+fn publish(context: &Context, survey: &Survey, queued: &mut BTreeMap<String, String>) {
+    if queued.len() > MOST_QUEUED {
+        queued.clear();
+    }
+    let of_at = survey.jobs().filter(|(_, job)| job.definition.scheduler == "at");
+    queued.extend(of_at.map(|(file, job)| (file_name(file).to_owned(), job.definition.key.clone())));
+    let queued = queued.clone();
     let shares =
         |protocol| survey.shares.iter().filter(move |it| it.protocol == protocol).map(|it| PathBuf::from(&it.path));
     let (index, clock) = (Arc::new(Index::of(survey)), context.clock.clone());
@@ -100,7 +108,10 @@ fn publish(context: &Context, survey: &Survey) {
         logs: survey.logs.iter().cloned().collect(),
         scheduled: crate::checks::Scheduled::of(survey),
         index: index.clone(),
-        job_of: Some(Box::new(move |user, arguments| index.job_of(user, arguments, clock.now()).map(str::to_owned))),
+        job_of: Some(Box::new(move |user, arguments| {
+            let of_at = || queued.get(file_name(arguments.get(1)?).trim_end_matches(" (deleted)")).cloned();
+            index.job_of(user, arguments, clock.now()).map(str::to_owned).or_else(of_at)
+        })),
     };
     context.shared.surveyed.send_replace(Some(Arc::new(surveyed)));
 }

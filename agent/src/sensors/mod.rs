@@ -10,6 +10,7 @@ mod definitions;
 pub(crate) mod documents;
 mod files;
 pub(crate) mod host;
+mod limits;
 mod logs;
 mod network;
 pub(crate) mod processes;
@@ -21,6 +22,7 @@ use std::time::Duration;
 pub use context::Context;
 use dimout_model::findings::{Findings, Sight};
 use dimout_model::{Failure, Result};
+use limits::Rests;
 use tokio::sync::mpsc;
 
 type Sensor = fn(&Context) -> Result<()>;
@@ -30,6 +32,7 @@ const SENSORS: &[(&str, Sensor)] = &[
     ("changes", crate::changes::run),
     ("refusals", crate::changes::report_refusals),
     ("host", host::run),
+    ("limits", limits::run),
     ("checks", crate::checks::run),
     ("definitions", definitions::run),
     ("catalog", catalog::run),
@@ -40,6 +43,10 @@ const SENSORS: &[(&str, Sensor)] = &[
     ("documents", documents::run),
     ("comparisons", crate::comparisons::run),
 ];
+
+/// The others never rest, however far the agent is over its limits.
+const RESTING_FIRST: [&str; 3] = ["logs", "catalog", "documents"];
+const RESTING_LAST: [&str; 4] = ["definitions", "processes", "files", "network"];
 
 /// Those that see only the machine, whatever the `root`.
 const OF_THE_MACHINE: [&str; 2] = ["processes", "network"];
@@ -58,7 +65,12 @@ pub(crate) fn start(context: &Context) -> Result<Running> {
     context.offer(Findings { host: Some(host::facts(context)), ..Findings::default() })?;
     let (alive, ended) = mpsc::channel(1);
     for &(name, sensor) in SENSORS.iter().filter(|it| context.config.watch_machine || !OF_THE_MACHINE.contains(&it.0)) {
-        let (context, alive) = (context.clone(), alive.clone());
+        let (mut context, alive) = (context.clone(), alive.clone());
+        context.rests = match name {
+            _ if RESTING_FIRST.contains(&name) => Rests::First,
+            _ if RESTING_LAST.contains(&name) => Rests::Last,
+            _ => Rests::Never,
+        };
         std::thread::Builder::new().name(name.into()).stack_size(8 << 20).spawn(move || {
             supervise(name, sensor, &context);
             drop(alive);
@@ -74,6 +86,13 @@ impl Running {
             tracing::warn!("a sensor did not stop in time");
         }
     }
+}
+
+/// What a sensor says of itself. Each lack is what it misses, and what would mend that.
+pub(crate) fn sight<const N: usize>(sensor: &str, sees: &str, lacks: [Option<(String, &str)>; N]) -> Sight {
+    let (misses, fixes): (Vec<_>, Vec<_>) = lacks.into_iter().flatten().unzip();
+    let (sensor, sees) = (sensor.into(), sees.into());
+    Sight { sensor, subject: String::new(), sees, misses: misses.join("; "), fix: fixes.join("; ") }
 }
 
 fn supervise(name: &str, sensor: Sensor, context: &Context) {

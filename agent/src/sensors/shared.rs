@@ -18,6 +18,7 @@ pub struct Shared {
     pub known: watch::Sender<dimout_readers::logs::Known>,
     pub databases: watch::Sender<Vec<DatabaseLogging>>,
     pub own_reads: OwnReads,
+    pub(crate) load: super::limits::Load,
 }
 
 /// Files that the agent is about to close, for the sensor that cannot tell who read a file.

@@ -100,15 +100,6 @@ fn with_progress<T>(work: impl FnOnce(&Progress) -> T) -> T {
     outcome
 }
 
-/// `512MB`, `64M` and `1.5GiB`; a bare number counts bytes.
 fn size(text: &str) -> Result<usize> {
-    let text = text.trim().to_ascii_lowercase();
-    let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
-    let base: f64 = if unit.contains('i') { 1024.0 } else { 1000.0 };
-    let power = ["", "k", "m", "g", "t"].iter().position(|name| *name == unit.trim_end_matches(['b', 'i']));
-    let bytes = number.trim().parse::<f64>().ok().zip(power).map(|(number, power)| number * base.powi(power as i32));
-    match bytes {
-        Some(bytes) if bytes >= 16e3 => Ok(bytes as usize),
-        _ => Err(Failure::invalid("give a size such as 512MB or 2GB")),
-    }
+    dimout_model::size::parse(text, 16_000).map(|bytes| bytes as usize)
 }

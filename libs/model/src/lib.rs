@@ -8,6 +8,7 @@ pub mod family;
 pub mod findings;
 pub mod mask;
 pub mod schedule;
+pub mod size;
 
 pub use clock::{Clock, Millis};
 pub use failure::{Code, Failure, Result};

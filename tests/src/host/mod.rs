@@ -11,7 +11,7 @@ use std::io::{BufRead, BufReader};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use nix::sched::{CloneFlags, setns};
 use nix::unistd::{Gid, Uid, setgid, setgroups, setuid};
@@ -19,7 +19,7 @@ use nix::unistd::{Gid, Uid, setgid, setgroups, setuid};
 pub use self::services::SAMBA_PASSWORD;
 use self::syslog::Syslog;
 use crate::process::{Keeper, build_folder};
-use crate::{Clock, Output, Process, clock, connector, run};
+use crate::{Clock, Output, Process, clock, connector, kernel, run};
 
 const CLOCK_FILE: &str = "/run/rig/clock";
 const PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin";
@@ -38,6 +38,8 @@ struct Inner {
     clock: Clock,
     root: PathBuf,
     estate_network: File,
+    /// What its kernel seems to lack.
+    lacks: Mutex<Vec<String>>,
     _syslog: Syslog,
     keeper: Keeper,
 }
@@ -55,8 +57,8 @@ impl Host {
 
         let root = PathBuf::from(format!("/proc/{}/root", keeper.0.id()));
         let _syslog = Syslog::start(name, &root, clock.clone());
-        let (name, clock) = (name.to_owned(), clock.clone());
-        let host = Self(Arc::new(Inner { name, address, clock, root, estate_network, _syslog, keeper }));
+        let (name, clock, lacks) = (name.to_owned(), clock.clone(), kernel::lacked_by_all().into());
+        let host = Self(Arc::new(Inner { name, address, clock, root, estate_network, lacks, _syslog, keeper }));
         host.0.clock.publish_to(&host.path(CLOCK_FILE));
         host.add_usual_accounts();
         host.configure_port(&format!("add PORT up master estate type veth peer eth0 netns {}", host.0.keeper.0.id()));
@@ -103,10 +105,17 @@ impl Host {
         crate::built(program);
         let mut command = self.command(user, program);
         command.env("DIMOUT_CLOCK_FILE", CLOCK_FILE);
+        let lacks = self.0.lacks.lock().unwrap();
         if user == "root" {
-            connector::hand_in(&mut command);
+            connector::hand_in(&mut command, lacks.iter().any(|facility| facility == "connector"));
         }
+        kernel::take_away(&lacks, &mut command);
         command
+    }
+
+    /// To dimout's programs that start from now on, the kernel lacks these facilities. `kernel.rs` names them.
+    pub fn take_away(&self, facilities: &[&str]) {
+        self.0.lacks.lock().unwrap().extend(facilities.iter().map(ToString::to_string));
     }
 
     /// Has any other program, such as `date`, follow the injected clock.

@@ -49,6 +49,17 @@ impl Host {
         Process::start(&format!("cron on {}", self.name()), &mut cron)
     }
 
+    /// Makes what `at` and `atd` need.
+    #[track_caller]
+    pub fn prepare_at(&self) {
+        // The owner of the `at` program.
+        self.append("/etc/passwd", "daemon:x:1:1::/:/bin/false\n");
+        self.append("/etc/group", "daemon:x:1:\n");
+        let script = "cd /var/spool/cron; install -d -o daemon -g daemon -m 1770 atjobs atspool
+            install -o daemon -g daemon -m 600 /dev/null atjobs/.SEQ; touch /etc/at.deny";
+        self.sh(script).ok();
+    }
+
     /// Starts Samba. `settings` ends `smb.conf`: more global settings, if any, and then the shares. Each of `users`
     /// can sign in with [`SAMBA_PASSWORD`].
     #[track_caller]

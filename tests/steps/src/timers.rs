@@ -87,15 +87,8 @@ fn settings_that_only_root_can_read_are_masked_and_are_not_lent_to_a_users_own_t
 #[test]
 fn atd_passes_over_a_paused_job_and_runs_it_when_it_resumes() {
     let scene = scene("ExecStart=/bin/true");
-    // The owner of the `at` program.
-    scene.host.append("/etc/passwd", "daemon:x:1:1::/:/bin/false\n");
-    scene.host.append("/etc/group", "daemon:x:1:\n");
+    scene.host.prepare_at();
     let queue = "/var/spool/cron/atjobs";
-    let prepare = format!("install -d -o daemon -g daemon -m 1770 {queue} /var/spool/cron/atspool");
-    scene
-        .host
-        .sh(&format!("{prepare}; install -o daemon -g daemon -m 600 /dev/null {queue}/.SEQ; touch /etc/at.deny"))
-        .ok();
     scene.host.sh("cd /srv; echo '/opt/a.sh now' | A=1 at -M now").ok();
     let origin = scene.host.sh(&format!("ls {queue}/a*")).ok().trim().to_owned();
     let job = Job { key: format!("at:{}", dimout_model::command::key("root", "/opt/a.sh now")), origin };

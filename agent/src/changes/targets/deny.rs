@@ -1,5 +1,6 @@
 //! Files denied through fanotify. Nothing on disk changes, and the guard's death is the undo.
 
+use dimout_model::findings::Sight;
 use dimout_model::{Failure, Result};
 use dimout_proto::changes::Target;
 use nix::sys::statfs::statfs;
@@ -24,7 +25,16 @@ pub fn unavailable(set: &FileSet) -> Option<&'static str> {
     if statfs(&set.base).is_ok_and(|found| NETWORK_FILE_SYSTEMS.contains(&(found.filesystem_type().0 as u32))) {
         return Some("it is on a network file system, whose other clients fanotify cannot stop");
     }
-    listener::group().is_err().then_some("the agent cannot use fanotify's permission events (it needs root)")
+    listener::obstacle()
+}
+
+/// What `doctor` says of brownouts of files.
+pub fn sight() -> Sight {
+    let lack = listener::obstacle().map(|why| {
+        let fix = "run the agent as root, on a kernel with CONFIG_FANOTIFY_ACCESS_PERMISSIONS";
+        (format!("who tries a file in a brownout: files are renamed, since {why}"), fix)
+    });
+    crate::sensors::sight("brownout", if lack.is_none() { "who is refused a file in a brownout" } else { "" }, [lack])
 }
 
 pub fn plan(set: FileSet, target: &Target) -> Plan {

@@ -30,8 +30,19 @@ const LONGEST_SILENCE: Duration = Duration::from_secs(3);
 /// Of the file of refusals.
 const MOST_BYTES: u64 = 64 << 20;
 
+/// Why no file can be denied on this host, if none can.
+pub fn obstacle() -> Option<&'static str> {
+    // A kernel without permission events still gives a group. Taking away a mark that is not there asks it harmlessly.
+    let (flags, mask) = (MarkFlags::FAN_MARK_REMOVE, MaskFlags::FAN_OPEN_PERM);
+    match group().and_then(|(group, _)| group.mark(flags, mask, nix::fcntl::AT_FDCWD, Some("/"))) {
+        Ok(()) | Err(Errno::ENOENT) => None,
+        Err(Errno::EINVAL | Errno::ENOSYS) => Some("this kernel lacks fanotify's permission events"),
+        Err(_) => Some("the agent cannot use fanotify's permission events (it needs root)"),
+    }
+}
+
 /// A group, and whether its events name threads rather than processes.
-pub fn group() -> nix::Result<(Fanotify, bool)> {
+fn group() -> nix::Result<(Fanotify, bool)> {
     let flags = InitFlags::FAN_CLASS_CONTENT | InitFlags::FAN_CLOEXEC | InitFlags::FAN_NONBLOCK;
     let flags = flags | InitFlags::FAN_UNLIMITED_QUEUE | InitFlags::FAN_UNLIMITED_MARKS;
     // Without O_NONBLOCK the kernel's own open would wait on a named pipe or a lease.

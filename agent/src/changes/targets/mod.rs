@@ -3,7 +3,7 @@
 
 pub mod actions;
 pub mod crontab;
-mod deny;
+pub mod deny;
 pub mod file_set;
 mod grants;
 mod listener;

@@ -1,11 +1,15 @@
 //! What /proc says of a thread that is waiting in `open`.
 
 use std::os::unix::fs::FileExt;
+use std::time::{Duration, Instant};
 
 use procfs::process::Process;
 use serde::{Deserialize, Serialize};
 
 use crate::os::proc;
+
+/// Well within the silence for which the kernel kills a guard.
+const TIME_TO_SLEEP: Duration = Duration::from_secs(1);
 
 #[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Opener {
@@ -26,28 +30,28 @@ impl Opener {
 
 /// Whether the open is for writing. The event does not say, but the system call's arguments do.
 pub fn is_writing(id: i32, is_thread: bool) -> Option<bool> {
-    if is_thread {
-        return flags_of(id).map(writes);
-    }
     // Before Linux 4.20 the event names only the process. If any of its threads writes, it may be this one.
-    let threads = Process::new(id).and_then(|process| process.tasks()).ok()?;
-    threads.flatten().filter_map(|thread| flags_of(thread.tid)).map(writes).max()
+    let all = || Some(Process::new(id).and_then(|it| it.tasks()).ok()?.flatten().map(|thread| thread.tid).collect());
+    let threads: Vec<i32> = if is_thread { vec![id] } else { all()? };
+    let began = Instant::now();
+    loop {
+        let call_of = |thread| (thread, std::fs::read_to_string(format!("/proc/{thread}/syscall")).unwrap_or_default());
+        let calls: Vec<_> = threads.iter().copied().map(call_of).collect();
+        let found = calls.iter().filter_map(|(thread, call)| flags_of(*thread, call)).map(writes).max();
+        // The event can be read before its thread has gone to sleep.
+        let may_come = found.is_none() && calls.iter().any(|(_, call)| call.starts_with("running"));
+        if !may_come || began.elapsed() > TIME_TO_SLEEP {
+            return found;
+        }
+        std::thread::sleep(Duration::from_millis(2));
+    }
 }
 
 fn writes(flags: u64) -> bool {
     flags as i32 & libc::O_ACCMODE != libc::O_RDONLY
 }
 
-fn flags_of(thread: i32) -> Option<u64> {
-    // The event can be read before its thread has gone to sleep.
-    let call = (0..50).find_map(|_| {
-        let call = std::fs::read_to_string(format!("/proc/{thread}/syscall")).unwrap_or_default();
-        if call.starts_with("running") {
-            std::thread::sleep(std::time::Duration::from_millis(2));
-            return None;
-        }
-        Some(call)
-    })?;
+fn flags_of(thread: i32, call: &str) -> Option<u64> {
     let argument = |index: usize| u64::from_str_radix(call.split(' ').nth(index + 1)?.strip_prefix("0x")?, 16).ok();
     match call.split(' ').next()?.parse().ok()? {
         #[cfg(target_arch = "x86_64")]

@@ -7,6 +7,7 @@ use super::netlink::{Netlink, word_at};
 
 /// Names an inherited connector socket, since none can be made inside a network namespace.
 const INHERITED: &str = "DIMOUT_CONNECTOR_FD";
+const ACCEPT: libc::sock_filter = libc::sock_filter { code: libc::BPF_RET as u16, jt: 0, jf: 0, k: u32::MAX };
 
 #[derive(Clone, Copy, Debug)]
 pub enum ProcessEvent {
@@ -38,17 +39,29 @@ pub fn is_inherited() -> bool {
 
 impl Connector {
     pub fn open() -> io::Result<Self> {
-        let socket = match std::env::var(INHERITED).ok().and_then(|number| number.parse::<i32>().ok()) {
+        let mut socket = match std::env::var(INHERITED).ok().and_then(|number| number.parse::<i32>().ok()) {
             Some(number) => {
                 // SAFETY: a wrong number only fails, and the copy is ours alone.
                 Netlink::adopt(unsafe { super::owned(libc::fcntl(number, libc::F_DUPFD_CLOEXEC, 3).into()) }?)
             }
-            None => Netlink::open(libc::NETLINK_CONNECTOR, libc::CN_IDX_PROC)?,
+            None => Netlink::open(libc::NETLINK_CONNECTOR, &[libc::CN_IDX_PROC])?,
         };
-        socket.filter(&of_use())?;
+        socket.filter(&[ACCEPT])?;
+        socket.drain(|_, _| {})?;
         let address = [libc::CN_IDX_PROC, libc::CN_VAL_PROC, 0, 0].map(u32::to_ne_bytes).concat();
         let listen = [&address[..], &4_u16.to_ne_bytes(), &[0; 2], &libc::PROC_CN_MCAST_LISTEN.to_ne_bytes()].concat();
         socket.send(libc::NLMSG_DONE as u16, 0, &listen)?;
+        // In a container, or if it was built without process events, the kernel takes all that and then says nothing.
+        // Otherwise it tells of a new thread before the thread runs.
+        _ = std::thread::Builder::new().spawn(|| {})?.join();
+        let mut is_heard = false;
+        socket.drain(|_, message| {
+            is_heard |= (word_at(message, 20), word_at(message, 48)) == (libc::PROC_EVENT_FORK, std::process::id());
+        })?;
+        if !is_heard {
+            return Err(io::Error::other("the kernel tells nothing through it"));
+        }
+        socket.filter(&of_use())?;
         Ok(Self(socket))
     }
 
@@ -95,7 +108,7 @@ fn of_use() -> [libc::sock_filter; 15] {
         keep,
         load(40),
         if_same(0, 1),
-        step(libc::BPF_RET, u32::MAX, 0, 0),
+        ACCEPT,
         step(libc::BPF_RET, 0, 0, 0),
     ]
 }

@@ -2,23 +2,39 @@
 
 use std::ffi::OsString;
 use std::io;
-use std::os::fd::{AsFd, BorrowedFd};
+use std::os::fd::{AsFd, BorrowedFd, FromRawFd, OwnedFd};
 use std::os::unix::ffi::OsStringExt;
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use nix::errno::Errno;
 use nix::fcntl::AT_FDCWD;
 use nix::sys::fanotify::{EventFFlags, Fanotify, InitFlags, MarkFlags};
-pub use nix::sys::fanotify::{FanotifyEvent, MaskFlags as Mask};
+pub use nix::sys::fanotify::MaskFlags as Mask;
 
 use super::handles::Handle;
 use super::netlink::{bytes_at, word_at};
 
 const QUIETLY: InitFlags = InitFlags::FAN_CLOEXEC.union(InitFlags::FAN_NONBLOCK);
 const TRANSFERS: Mask = Mask::FAN_ACCESS.union(Mask::FAN_MODIFY);
+/// The bytes that every event begins with.
+const METADATA: usize = 24;
+/// The events that are read before any is handled. Each holds a descriptor.
+const BATCH: usize = 170;
 
 /// Reads, writes and closes. An open does not say whether it is to read or to write, so it is not asked for.
-pub struct Uses(Fanotify);
+pub struct Uses {
+    group: Fanotify,
+    /// A mark has been taken that tells of programs as they are run, as from Linux 5.0.
+    tells_of_execs: AtomicBool,
+}
+
+pub struct Event {
+    pub mask: Mask,
+    pub pid: u32,
+    /// `None` with an overflow.
+    pub file: Option<OwnedFd>,
+}
 
 /// How much of a file system a mark takes in.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -31,37 +47,62 @@ pub enum Reach {
 impl Uses {
     pub fn open() -> io::Result<Self> {
         let flags = EventFFlags::O_LARGEFILE | EventFFlags::O_CLOEXEC | EventFFlags::O_NONBLOCK;
-        Ok(Self(Fanotify::init(QUIETLY, flags)?))
+        let group = Fanotify::init(QUIETLY | InitFlags::FAN_UNLIMITED_MARKS, flags)?;
+        Ok(Self { group, tells_of_execs: AtomicBool::new(false) })
     }
 
     /// Watches the file system that holds `path`. Folders are included, since one serves as the canary.
     pub fn watch(&self, path: &Path) -> io::Result<Reach> {
         let mask = TRANSFERS | Mask::FAN_CLOSE | Mask::FAN_ONDIR;
-        let mark = |reach, mask| self.0.mark(MarkFlags::FAN_MARK_ADD | reach, mask, AT_FDCWD, Some(path));
-        let whole = MarkFlags::FAN_MARK_FILESYSTEM;
-        match mark(whole, mask | Mask::FAN_OPEN_EXEC).or_else(|_| mark(whole, mask)) {
-            Err(Errno::EINVAL) => Ok(mark(MarkFlags::FAN_MARK_MOUNT, mask).map(|()| Reach::Mount)?),
+        let mark = |reach| {
+            let add = |mask| self.group.mark(MarkFlags::FAN_MARK_ADD | reach, mask, AT_FDCWD, Some(path));
+            let with_execs = add(mask | Mask::FAN_OPEN_EXEC);
+            with_execs.map(|()| self.tells_of_execs.store(true, Ordering::Relaxed)).or_else(|_| add(mask))
+        };
+        match mark(MarkFlags::FAN_MARK_FILESYSTEM) {
+            Err(Errno::EINVAL) => Ok(mark(MarkFlags::FAN_MARK_MOUNT).map(|()| Reach::Mount)?),
             outcome => Ok(outcome.map(|()| Reach::FileSystem)?),
         }
+    }
+
+    /// Watches the files in one folder, through whatever mount they are used.
+    pub fn watch_folder(&self, folder: &Path) -> io::Result<()> {
+        let flags = MarkFlags::FAN_MARK_ADD | MarkFlags::FAN_MARK_ONLYDIR | MarkFlags::FAN_MARK_DONT_FOLLOW;
+        Ok(self.group.mark(flags, TRANSFERS | Mask::FAN_CLOSE | Mask::FAN_EVENT_ON_CHILD, AT_FDCWD, Some(folder))?)
+    }
+
+    pub fn tells_of_execs(&self) -> bool {
+        self.tells_of_execs.load(Ordering::Relaxed)
     }
 
     /// Stops the news of each read and write of one file, such as a database's. Its closes still come.
     pub fn hush(&self, file: BorrowedFd<'_>) {
         let flags =
             MarkFlags::FAN_MARK_ADD | MarkFlags::FAN_MARK_IGNORED_MASK | MarkFlags::FAN_MARK_IGNORED_SURV_MODIFY;
-        _ = self.0.mark(flags, TRANSFERS, file, None::<&Path>);
+        _ = self.group.mark(flags, TRANSFERS, file, None::<&Path>);
     }
 
+    /// It takes the marks of single folders too.
     pub fn unhush_all(&self) {
-        _ = self.0.mark(MarkFlags::FAN_MARK_FLUSH, Mask::empty(), AT_FDCWD, None::<&Path>);
+        // Before Linux 3.16 it must name something that exists.
+        _ = self.group.mark(MarkFlags::FAN_MARK_FLUSH, Mask::empty(), AT_FDCWD, Some("/"));
     }
 
-    /// Some of the events that wait; none if none do. An error means that an event was lost.
-    pub fn read(&self) -> io::Result<Vec<FanotifyEvent>> {
-        match self.0.read_events() {
-            Err(Errno::EAGAIN | Errno::EINTR) => Ok(Vec::new()),
-            events => Ok(events?),
+    /// Some of the events that wait; none if none do. False if one was lost, as its file could not be opened.
+    pub fn read(&self) -> (Vec<Event>, bool) {
+        let (mut events, mut bytes) = (Vec::new(), [0; METADATA]);
+        // One at a time: a read that has room for several hides the loss of any but the first.
+        while events.len() < BATCH {
+            if let Err(error) = nix::unistd::read(&self.group, &mut bytes) {
+                return (events, matches!(error, Errno::EAGAIN | Errno::EINTR));
+            }
+            let descriptor = word_at(&bytes, 16) as i32;
+            // SAFETY: the kernel has just opened it for this event alone.
+            let file = (descriptor >= 0).then(|| unsafe { OwnedFd::from_raw_fd(descriptor) });
+            let mask = Mask::from_bits_truncate(u64::from_ne_bytes(bytes_at(&bytes, 8)));
+            events.push(Event { mask, pid: word_at(&bytes, 20), file });
         }
+        (events, true)
     }
 }
 
@@ -94,8 +135,8 @@ impl Moves {
             length => &buffer[..length?],
         };
         let mut moves = Vec::new();
-        // 24 bytes of metadata; then a record's header, the file system's id, a handle and a name.
-        while let Some((event, after)) = rest.split_at_checked((word_at(rest, 0) as usize).max(24)) {
+        // The metadata; then a record's header, the file system's id, a handle and a name.
+        while let Some((event, after)) = rest.split_at_checked((word_at(rest, 0) as usize).max(METADATA)) {
             let entry = event.get(36..).and_then(Handle::parse).map(|(folder, name)| {
                 let name = name.split(|byte| *byte == 0).next().unwrap_or_default();
                 (word_at(event, 28), folder, OsString::from_vec(name.to_vec()))
@@ -110,7 +151,7 @@ impl Moves {
 
 impl AsFd for Uses {
     fn as_fd(&self) -> BorrowedFd<'_> {
-        self.0.as_fd()
+        self.group.as_fd()
     }
 }
 

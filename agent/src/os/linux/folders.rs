@@ -7,13 +7,36 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
-use nix::dir::Dir;
+use nix::dir::{Dir, Type};
 
 pub fn open(folder: &Path) -> io::Result<File> {
     let open =
         |flags| File::options().read(true).custom_flags(libc::O_DIRECTORY | libc::O_NOFOLLOW | flags).open(folder);
     // Only root and a folder's owner may ask for that.
     open(libc::O_NOATIME).or_else(|_| open(0))
+}
+
+/// Visits `top` and each folder beneath it, before it is listed. One that has gone meanwhile is no error.
+pub fn each(top: &Path, mut visit: impl FnMut(&Path) -> io::Result<()>) -> io::Result<()> {
+    let mut waiting = vec![top.to_owned()];
+    while let Some(folder) = waiting.pop() {
+        let listed = open(&folder).and_then(|open| {
+            visit(&folder)?;
+            for entry in Dir::from_fd(open.into())? {
+                let entry = entry?;
+                let name = entry.file_name().to_bytes();
+                if entry.file_type().is_none_or(|kind| kind == Type::Directory) && name != b"." && name != b".." {
+                    waiting.push(folder.join(OsStr::from_bytes(name)));
+                }
+            }
+            Ok(())
+        });
+        match listed {
+            Err(error) if matches!(error.raw_os_error(), Some(libc::ENOENT | libc::ENOTDIR | libc::ELOOP)) => {}
+            listed => listed?,
+        }
+    }
+    Ok(())
 }
 
 /// Visits all beneath `top`, following no links, until `visit` says false. An error is a folder that

@@ -1,7 +1,9 @@
 //! File handles, which find a file again through another mount of its file system.
 
+use std::ffi::OsStr;
 use std::fs::File;
-use std::os::fd::{AsRawFd, BorrowedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -16,6 +18,11 @@ pub struct Handle {
     length: u32,
     kind: u32,
     bytes: [u8; LONGEST],
+}
+
+/// Whether the kernel and this folder's file system have handles, and the agent may use them.
+pub fn work_in(folder: &Path) -> bool {
+    super::folders::open(folder).ok().and_then(|open| Handle::of(open.as_fd())?.0.path_through(&open)).is_some()
 }
 
 impl Handle {
@@ -52,7 +59,12 @@ impl Handle {
         };
         let file = File::from(file.ok()?);
         let path = super::path_of(file.as_raw_fd())?;
-        let (wanted, found) = (file.metadata().ok()?, Path::symlink_metadata(&path).ok()?);
+        let wanted = file.metadata().ok()?;
+        // A consumer that deletes what it has read is done before it is heard of.
+        if wanted.nlink() == 0 {
+            return Some(OsStr::from_bytes(path.as_os_str().as_bytes().strip_suffix(b" (deleted)")?).into());
+        }
+        let found = Path::symlink_metadata(&path).ok()?;
         ((wanted.dev(), wanted.ino()) == (found.dev(), found.ino())).then_some(path)
     }
 }

@@ -5,12 +5,14 @@ pub mod connects;
 pub mod fanotify;
 pub mod folders;
 pub mod handles;
+pub mod kernel;
 pub mod memory;
 pub mod mounts;
 mod netlink;
 pub mod privileges;
 pub mod proc;
 pub mod sockets;
+pub mod usage;
 
 use std::io;
 use std::os::fd::{BorrowedFd, FromRawFd, OwnedFd, RawFd};

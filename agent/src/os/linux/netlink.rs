@@ -23,13 +23,15 @@ pub fn word_at(bytes: &[u8], offset: usize) -> u32 {
 }
 
 impl Netlink {
-    /// `groups` is a mask of the multicast groups to hear.
-    pub fn open(protocol: i32, groups: u32) -> io::Result<Self> {
+    /// `groups` are the multicast groups to hear. The kernel accepts some that it never speaks to.
+    pub fn open(protocol: i32, groups: &[u32]) -> io::Result<Self> {
         let kind = libc::SOCK_DGRAM | libc::SOCK_CLOEXEC;
         // SAFETY: no pointers, and a descriptor that it returns is ours alone.
         let socket = unsafe { super::owned(libc::socket(libc::AF_NETLINK, kind, protocol).into()) }?;
-        socket::bind(socket.as_raw_fd(), &NetlinkAddr::new(0, groups))?;
-        Ok(Self::adopt(socket))
+        socket::bind(socket.as_raw_fd(), &NetlinkAddr::new(0, 0))?;
+        let netlink = Self::adopt(socket);
+        groups.iter().try_for_each(|group| netlink.set(libc::SOL_NETLINK, libc::NETLINK_ADD_MEMBERSHIP, group))?;
+        Ok(netlink)
     }
 
     pub fn adopt(socket: OwnedFd) -> Self {
@@ -41,11 +43,13 @@ impl Netlink {
     /// Has the kernel drop the messages that a classic BPF program does not accept.
     pub fn filter(&self, program: &[libc::sock_filter]) -> io::Result<()> {
         let program = libc::sock_fprog { len: program.len() as u16, filter: program.as_ptr().cast_mut() };
-        let (option, length) = ((&raw const program).cast(), size_of_val(&program) as libc::socklen_t);
-        // SAFETY: the call only copies the program, which is as long as it says.
-        let outcome = unsafe {
-            libc::setsockopt(self.socket.as_raw_fd(), libc::SOL_SOCKET, libc::SO_ATTACH_FILTER, option, length)
-        };
+        self.set(libc::SOL_SOCKET, libc::SO_ATTACH_FILTER, &program)
+    }
+
+    fn set<T>(&self, level: i32, option: i32, value: &T) -> io::Result<()> {
+        let (place, length) = (std::ptr::from_ref(value).cast(), size_of::<T>() as libc::socklen_t);
+        // SAFETY: the call only copies the value, which is as long as it is said to be.
+        let outcome = unsafe { libc::setsockopt(self.socket.as_raw_fd(), level, option, place, length) };
         Ok(Errno::result(outcome).map(drop)?)
     }
 

@@ -79,6 +79,10 @@ pub fn age(pid: u32) -> Option<Millis> {
     Some((std::time::Duration::from(since_boot).as_millis() as Millis - ticks * 10).max(0))
 }
 
+pub fn standard_input(pid: u32) -> Option<PathBuf> {
+    fs::read_link(format!("/proc/{pid}/fd/0")).ok()
+}
+
 pub fn mount_namespace(pid: u32) -> Option<PathBuf> {
     fs::read_link(format!("/proc/{pid}/ns/mnt")).ok()
 }
@@ -95,13 +99,17 @@ pub fn sockets(pid: u32) -> impl Iterator<Item = u32> {
         .filter_map(|(_, target)| target.to_str()?.strip_prefix("socket:[")?.strip_suffix(']')?.parse().ok())
 }
 
-/// The paths that it holds open for reading, or mapped.
-pub fn held(pid: u32) -> impl Iterator<Item = PathBuf> {
+/// What it holds open for reading, or mapped: a link in /proc to each, and its path as the process sees it.
+pub fn held(pid: u32) -> impl Iterator<Item = (PathBuf, PathBuf)> {
     // A link's own mode tells how its file was opened.
     let readable = |link: &PathBuf| link.symlink_metadata().is_ok_and(|link| link.permissions().mode() & 0o400 != 0);
     let open = descriptors(pid).filter(move |(link, target)| target.is_absolute() && readable(link));
     let maps = File::open(format!("/proc/{pid}/maps")).into_iter().flat_map(|maps| BufReader::new(maps).split(b'\n'));
-    let mapped =
-        maps.map_while(Result::ok).filter_map(|line| Some(OsStr::from_bytes(&line[line.find_byte(b'/')?..]).into()));
-    open.map(|(_, target)| target).chain(mapped)
+    let mapped = maps.map_while(Result::ok).filter_map(move |line| {
+        let path = OsStr::from_bytes(&line[line.find_byte(b'/')?..]).into();
+        let (start, end) = line.fields().next()?.to_str().ok()?.split_once('-')?;
+        let [start, end] = [start, end].map(|address| address.trim_start_matches('0'));
+        Some((format!("/proc/{pid}/map_files/{start}-{end}").into(), path))
+    });
+    open.chain(mapped)
 }

@@ -83,6 +83,8 @@ pub fn serve(name: &str) -> Result<()> {
 
 fn confine() -> nix::Result<()> {
     crate::os::set_niceness(19);
+    // Before Linux 3.17 the first hash table opens /dev/urandom.
+    _ = std::hash::RandomState::new();
     if Uid::effective().is_root() {
         let (user, group) = (Uid::from_raw(NOBODY), Gid::from_raw(NOBODY));
         setgroups(&[])?;

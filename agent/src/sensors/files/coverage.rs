@@ -3,7 +3,7 @@
 //! A mark is only ever lost, never regained by itself. So a canary that is heard now, through the
 //! same mount and with no event lost, proves the whole stretch since the canary before.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -11,7 +11,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use dimout_model::clock::MINUTE;
 use dimout_model::findings::{Coverage, Findings, Gap, Problems, Scope, Sight};
-use dimout_model::{Millis, Result};
+use dimout_model::{Millis, Result, family};
 use tokio::sync::watch::Receiver;
 
 use super::listener::Listener;
@@ -50,7 +50,8 @@ pub fn keep<'a>(files: &'a Files, listener: &'a io::Result<Listener<'a>>) -> Res
     while files.sleep(Duration::from_millis(if fresh || is_starting(&surveyed) { 100 } else { 1000 })) {
         let is_due = !(0..HEARTBEAT).contains(&(context.clock.now() - keeper.last.0));
         let is_news = mounts.changed() || surveyed.has_changed().unwrap_or(false) || lock(&files.seen).lost.is_some();
-        if fresh || is_due || is_news {
+        let has_new_folders = keeper.parts.values().flat_map(|part| &part.fallback).any(|it| it.tree().has_changed());
+        if fresh || is_due || is_news || has_new_folders {
             surveyed.mark_unchanged();
             fresh = keeper.round()? && !fresh;
         }
@@ -73,14 +74,13 @@ impl Keeper<'_> {
         let began = self.begin_watching(from, &mut findings);
         for share in &mut shares {
             let is_exported = nfs_exports.iter().any(|it| it.starts_with(&share.named) || share.named.starts_with(it));
-            let is_blind = |part: &Part| part.mount.is_network() || part.watching.is_err() && part.fallback.is_none();
-            share.by_access_times = is_exported || self.parts_of(share).any(|(_, part)| is_blind(part));
+            share.by_access_times = is_exported || self.parts_of(share).any(|(_, part)| part.needs_access_times());
         }
         let watched = self.publish(&shares);
         began.iter().for_each(|local| lock(&self.files.walks).ask_for(local, &watched));
         let is_time = !(0..BETWEEN_LOOKS_FOR_HOLDERS).contains(&(to - self.holders_sought));
         if self.listener.is_ok() && !shares.is_empty() && (is_time || !began.is_empty()) {
-            holders::note_all(self.files, &watched);
+            holders::note_all(self.files, &watched, &mounts);
             self.holders_sought = to;
         }
 
@@ -93,7 +93,7 @@ impl Keeper<'_> {
             }
             now_true.sights.push(sight);
         }
-        now_true.sights.extend(self.listener.is_ok().then(|| self.sight_outside_shares(&mounts)));
+        now_true.sights.extend(self.listener.ok().map(|listener| self.sight_outside_shares(listener, &mounts)));
         for export in nfs_exports {
             let misses = "it is exported over NFS, and reads by NFS clients are not seen";
             let (subject, fix) = (
@@ -129,6 +129,7 @@ impl Keeper<'_> {
         let watched = self.parts.values().filter(|part| part.watching.is_ok()).map(|part| part.local.clone());
         let silent = self.listener.map(|listener| listener.silent_among(watched.collect())).unwrap_or_default();
         let lost = lock(&self.files.seen).lost.take();
+        let lost = lost.map(|reason| self.files.context.shared.load.shed_lately().unwrap_or(reason));
         let lost = lost.or(was_set.then_some("the host was suspended, or its clock was set forward"));
         // A loss may be later than `to`.
         let now = self.files.context.clock.now();
@@ -137,6 +138,18 @@ impl Keeper<'_> {
             let mut missed = lost;
             if !is_same || silent.contains(&part.local) {
                 missed = Some("the share was unmounted or remounted, and was not watched meanwhile");
+                (part.watching, part.fallback) = (Err(Blind::NotYet), None);
+            } else if let Some(unseen) = part.follow_folders(self.listener.ok()) {
+                let (watched, until) = (self.files.watched(), self.files.context.clock.now());
+                let named = |(path, reason): (PathBuf, _)| {
+                    let names = watched.holds(&path).then(|| watched.names_of(&path).collect());
+                    let names: Vec<_> = names.unwrap_or_else(|| vec![name.clone()]);
+                    names.into_iter().map(move |name| (family::of(&name).into_owned(), reason))
+                };
+                let unseen: BTreeSet<_> = unseen.into_iter().flat_map(named).collect();
+                findings.gaps.extend(unseen.into_iter().map(|(name, why)| gap(name, from.min(until), until, why)));
+            } else {
+                missed = missed.or(Some("the share's folder was replaced, or its folders could not all be watched"));
                 (part.watching, part.fallback) = (Err(Blind::NotYet), None);
             }
             match (missed, &part.watching) {
@@ -205,7 +218,7 @@ impl Keeper<'_> {
         let waiting = |part: &Part| matches!(part.watching, Err(Blind::NotYet | Blind::Failed(_)));
         for (name, part) in self.parts.iter_mut().filter(|(_, part)| waiting(part)) {
             let is_new = part.watching == Err(Blind::NotYet);
-            part.watching = part.watch(self.files, self.listener.ok()).map(|()| self.files.context.clock.now());
+            part.watching = part.watch(self.files, self.listener).map(|()| self.files.context.clock.now());
             began.extend(is_new.then(|| part.local.clone()));
             let mut covered = findings.coverage.iter().flat_map(|coverage| &coverage.scope);
             if let Ok(since) = part.watching
@@ -229,20 +242,21 @@ impl Keeper<'_> {
         began
     }
 
-    fn sight_outside_shares(&self, mounts: &Mounts) -> Sight {
+    fn sight_outside_shares(&self, listener: &Listener<'_>, mounts: &Mounts) -> Sight {
         let config = &self.files.context.config;
         let marked = self.parts.values().map(|part| &part.mount).chain(mounts.above(&config.root));
         let is_marked = |mount: &Mount| marked.clone().any(|marked| marked.device == mount.device);
         let others = mounts.beneath(&config.root).filter(|it| (it.is_disk() || it.is_network()) && !is_marked(it));
         let others = others.map(|mount| config.on_host(&mount.point)).filter(|point| !noise::belongs_to_system(point));
         let others: Vec<_> = others.map(|point| point.to_string_lossy().into_owned()).collect();
-        let sees = "the files that jobs use outside shares".into();
-        let mut sight = Sight { sensor: "fanotify".into(), sees, ..Sight::default() };
-        if !others.is_empty() {
-            sight.misses = format!("the files that jobs use on {}", others.join(", "));
-            sight.fix = "name any folder on each of those under `shares` in agent.toml".into();
-        }
-        sight
+        let disks = (!others.is_empty()).then(|| {
+            let fix = "name any folder on each of those disks under `shares` in agent.toml";
+            (format!("the files that jobs use on {}", others.join(", ")), fix)
+        });
+        let execs = (!listener.uses.tells_of_execs()).then(|| {
+            ("the name of a program that ends at once, which may then count as an input".into(), "use Linux 5.0 or later")
+        });
+        crate::sensors::sight("fanotify", "the files that jobs use outside shares", [disks, execs])
     }
 
     /// Adds the sights and problems that differ from those last sent.

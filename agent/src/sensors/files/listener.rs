@@ -3,19 +3,21 @@
 use std::cell::LazyCell;
 use std::ffi::OsStr;
 use std::io;
-use std::os::fd::{AsFd, AsRawFd};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
+use nix::sys::stat::FileStat;
 
+use super::counted::{self, Counted};
 use super::moves::{self, Writers};
 use super::seen::{Act, Sighting};
 use super::shares::Watched;
 use super::{Files, lock};
-use crate::os::fanotify::{FanotifyEvent, Mask, Moves, Uses};
+use crate::os::fanotify::{Event, Mask, Moves, Uses};
 use crate::os::handles::Handle;
 use crate::os::{self, folders};
 use crate::sensors::processes;
@@ -26,10 +28,13 @@ const PAUSE: Duration = Duration::from_millis(5);
 const MEMORY: (Duration, usize) = (Duration::from_secs(60), 4096);
 
 pub const OVERFLOW: &str = "the kernel's queue of file events overflowed";
+const NOT_HANDED_OVER: &str = "the kernel could not hand over a file event";
 
 pub struct Listener<'a> {
     files: &'a Files,
     pub uses: Uses,
+    /// Marks on single folders, for what comes through other mounts where `uses` can mark only one.
+    pub in_folders: Uses,
     pub moves: Option<Moves>,
     /// Held while draining, so that a drain ends with all earlier events noted.
     memory: Mutex<Memory>,
@@ -45,42 +50,30 @@ struct Memory {
     writers: Writers,
 }
 
-#[derive(Clone, Copy, Default)]
-struct Counted {
-    read: bool,
-    written: bool,
-}
-
-impl Counted {
-    /// What an event shows of an open file. One opened to write, and only read, was not written.
-    fn after(self, mask: Mask) -> Self {
-        let read = self.read || mask.intersects(Mask::FAN_ACCESS | Mask::FAN_CLOSE_NOWRITE);
-        let closed_unread = mask.contains(Mask::FAN_CLOSE_WRITE) && (!read || mask.contains(Mask::FAN_CLOSE_NOWRITE));
-        Self { read, written: self.written || mask.contains(Mask::FAN_MODIFY) || closed_unread }
-    }
-}
-
 struct Use {
-    event: FanotifyEvent,
+    mask: Mask,
+    pid: u32,
+    file: OwnedFd,
+    status: FileStat,
     path: PathBuf,
-    file: (u64, u64),
     in_share: bool,
 }
 
 impl<'a> Listener<'a> {
     pub fn open(files: &'a Files) -> io::Result<Self> {
-        Ok(Self { files, uses: Uses::open()?, moves: Moves::open().ok(), memory: Mutex::default() })
+        Ok(Self { files, uses: Uses::open()?, in_folders: Uses::open()?, moves: Moves::open().ok(), memory: Mutex::default() })
     }
 
     pub fn keep_listening(&self) {
         os::set_niceness(-10);
         let mut since = Instant::now();
         while !self.files.is_over() {
-            let groups = [Some(self.uses.as_fd()), self.moves.as_ref().map(AsFd::as_fd)];
+            let groups = [Some(self.uses.as_fd()), Some(self.in_folders.as_fd()), self.moves.as_ref().map(AsFd::as_fd)];
             os::wait_for_any(groups.into_iter().flatten(), Duration::from_millis(500));
             std::thread::sleep(PAUSE);
+            self.files.context.rest();
             let mut memory = lock(&self.memory);
-            self.drain(&mut memory);
+            self.drain(&mut memory, || self.files.context.must_rest());
             if since.elapsed() > MEMORY.0 || memory.counted.len().max(memory.writers.len()) > MEMORY.1 {
                 self.uses.unhush_all();
                 (*memory, since) = (Memory::default(), Instant::now());
@@ -93,24 +86,29 @@ impl<'a> Listener<'a> {
         let mut memory = lock(&self.memory);
         // A hushed file may by now lie in a share.
         self.uses.unhush_all();
-        self.drain(&mut memory);
+        self.drain(&mut memory, || false);
         folders.iter().for_each(|folder| _ = folders::open(folder));
         memory.canaries = folders;
-        self.drain(&mut memory);
+        self.drain(&mut memory, || false);
         std::mem::take(&mut memory.canaries)
     }
 
-    fn drain(&self, memory: &mut Memory) {
+    fn drain(&self, memory: &mut Memory, is_enough: impl Fn() -> bool) {
         let watched = self.files.watched();
         // Read first and taken in last, so that all that was written before a move is known.
         let batches = std::iter::from_fn(|| self.moves.as_ref()?.read().ok().filter(|moves| !moves.is_empty()));
         let moves: Vec<_> = batches.take(400).flatten().collect();
-        // Several times what the queue holds, so that it ends under a steady storm too.
-        for _ in 0..400 {
-            match self.uses.read() {
-                Ok(events) if events.is_empty() => break,
-                Ok(events) => self.take_in(events, &watched, memory),
-                Err(_) => lock(&self.files.seen).lost = Some("the kernel could not hand over a file event"),
+        for (group, is_by_folder) in [(&self.uses, false), (&self.in_folders, true)] {
+            // Several times what the queue holds, so that it ends under a steady storm too.
+            for _ in (0..400).take_while(|_| !is_enough()) {
+                let (events, is_whole) = group.read();
+                if !is_whole {
+                    lock(&self.files.seen).lost = Some(NOT_HANDED_OVER);
+                } else if events.is_empty() {
+                    break;
+                }
+                let uses = events.into_iter().filter_map(|event| self.locate(event, is_by_folder, &watched, memory));
+                self.take_in(uses.collect(), memory);
             }
         }
         if !moves.is_empty() {
@@ -118,37 +116,43 @@ impl<'a> Listener<'a> {
         }
     }
 
-    fn take_in(&self, events: Vec<FanotifyEvent>, watched: &Watched, memory: &mut Memory) {
-        let uses: Vec<_> = events.into_iter().filter_map(|event| self.locate(event, watched, memory)).collect();
+    fn take_in(&self, mut uses: Vec<Use>, memory: &mut Memory) {
         if uses.is_empty() {
             return;
         }
         let mut table = processes::table(&self.files.context);
         table.catch_up();
-        let actor_of = |it: &Use| {
-            if it.event.mask().contains(Mask::FAN_OPEN_EXEC) {
-                table.executed(it.event.pid() as u32, &it.path.file_name().unwrap_or_default().to_string_lossy());
+        let actor_of = |it: &mut Use| {
+            let name = || it.path.file_name().unwrap_or_default().to_string_lossy();
+            if it.mask.contains(Mask::FAN_OPEN_EXEC) {
+                table.executed(it.pid, &name());
             }
-            table.actor(it.event.pid() as u32)
+            let actor = table.actor(it.pid);
+            // With no news of execs, a process that bears the name of an executable file is taken to run it.
+            let may_be_run = !self.uses.tells_of_execs() && it.status.st_mode & 0o111 != 0;
+            if may_be_run && actor.as_ref().is_some_and(|(actor, _)| *actor.program == name()) {
+                it.mask |= Mask::FAN_OPEN_EXEC;
+            }
+            actor
         };
-        let actors: Vec<_> = uses.iter().map(actor_of).collect();
+        let actors: Vec<_> = uses.iter_mut().map(actor_of).collect();
         drop(table);
         let now = LazyCell::new(|| self.files.context.clock.now());
         let mut seen = lock(&self.files.seen);
-        for (Use { event, path, file: (device, inode), in_share }, actor) in uses.into_iter().zip(actors) {
-            let (mask, (actor, parent)) = (event.mask(), actor.unzip());
+        for (Use { mask, pid, file, status, path, in_share }, actor) in uses.into_iter().zip(actors) {
+            let ((actor, parent), device, inode) = (actor.unzip(), status.st_dev, status.st_ino);
             let is_closed = mask.intersects(Mask::FAN_CLOSE);
             if !in_share && actor.as_ref().is_none_or(|actor| actor.launch.is_none()) {
-                if let Some(file) = event.fd().filter(|_| !is_closed && memory.hushed < MEMORY.1) {
-                    self.uses.hush(file);
+                if !is_closed && memory.hushed < MEMORY.1 {
+                    self.uses.hush(file.as_fd());
                     memory.hushed += 1;
                 }
                 continue;
             }
             // In `cat < file` the shell closes what its child has read: that is one read, and cat's.
-            let keys = [event.pid() as u32, parent.unwrap_or(0)].map(|pid| (pid, device, inode));
+            let keys = [pid, parent.unwrap_or(0)].map(|pid| (pid, device, inode));
             let before = memory.counted.get(&keys[0]).copied().unwrap_or_default();
-            let after = before.after(mask);
+            let after = before.after(mask, || counted::was_read_lately(&status));
             for key in keys {
                 if is_closed {
                     memory.counted.remove(&key)
@@ -162,7 +166,7 @@ impl<'a> Listener<'a> {
                 (Act::Read, after.read && !before.read),
             ];
             if let Some(actor) = actor.as_ref().filter(|_| after.written) {
-                memory.writers.note((device, inode), keys[0].0, actor);
+                memory.writers.note((device, inode), pid, actor);
             }
             for (act, _) in acts.into_iter().filter(|(_, happened)| *happened) {
                 seen.note(Sighting { act, path: path.clone(), actor: actor.clone() }, *now);
@@ -171,34 +175,35 @@ impl<'a> Listener<'a> {
     }
 
     /// The regular file that an event is about, if it lies in a share or under root.
-    fn locate(&self, event: FanotifyEvent, watched: &Watched, memory: &mut Memory) -> Option<Use> {
-        let is_own = event.pid() as u32 == std::process::id();
-        let Some(descriptor) = event.fd() else {
+    fn locate(&self, event: Event, is_by_folder: bool, watched: &Watched, memory: &mut Memory) -> Option<Use> {
+        let Event { mask, pid, file: Some(file) } = event else {
             lock(&self.files.seen).lost = Some(OVERFLOW);
             return None;
         };
-        if is_own {
+        if pid == std::process::id() {
             if !memory.canaries.is_empty() {
-                let path = os::path_of(descriptor.as_raw_fd())?;
+                let path = os::path_of(file.as_raw_fd())?;
                 memory.canaries.retain(|canary| *canary != path);
             }
             return None;
         }
-        let status = nix::sys::stat::fstat(descriptor).ok().filter(|it| it.st_mode & libc::S_IFMT == libc::S_IFREG)?;
-        let mut path = os::path_of(descriptor.as_raw_fd())?;
+        let handle = LazyCell::new(|| Handle::of(file.as_fd()));
+        // What comes through a marked mount has been heard of already.
+        if is_by_folder && handle.as_ref().is_some_and(|(_, mount)| watched.anchors.iter().any(|it| it.mount == *mount))
+        {
+            return None;
+        }
+        let status = nix::sys::stat::fstat(&file).ok().filter(|it| it.st_mode & libc::S_IFMT == libc::S_IFREG)?;
+        let mut path = os::path_of(file.as_raw_fd())?;
         if let Some(before) = path.as_os_str().as_bytes().strip_suffix(b" (deleted)").filter(|_| !path.exists()) {
             path = OsStr::from_bytes(before).into();
         }
         let mut in_share = watched.holds(&path);
-        // By way of a bind mount or in a container, a share's file has another path.
-        if !in_share
-            && let Some((handle, mount)) = Handle::of(descriptor)
-            && let others = watched.anchors.iter().filter(|it| it.device == status.st_dev && it.mount != mount)
-            && let Some(alias) = others.filter_map(|it| handle.path_through(&it.open()?)).find(|it| watched.holds(it))
-        {
+        if !in_share && let Some(alias) = handle.as_ref().and_then(|it| watched.alias(it, status.st_dev)) {
             (path, in_share) = (alias, true);
         }
-        let matters = in_share || path.starts_with(&self.files.context.config.root);
-        matters.then_some(Use { event, path, file: (status.st_dev, status.st_ino), in_share })
+        drop(handle);
+        let matters = in_share || !is_by_folder && path.starts_with(&self.files.context.config.root);
+        matters.then_some(Use { mask, pid, file, status, path, in_share })
     }
 }

@@ -4,6 +4,7 @@
 //! thread keeps the marks in place and proves them, the `walk` lists what exists, and the `report`
 //! turns what was seen into findings twice a second.
 
+mod counted;
 mod coverage;
 mod fallback;
 mod holders;
@@ -14,6 +15,7 @@ mod part;
 mod report;
 mod seen;
 pub(super) mod shares;
+mod tree;
 mod walk;
 
 use std::sync::atomic::{AtomicBool, Ordering};

@@ -36,8 +36,9 @@ pub struct Reporter<'a> {
 struct Running {
     job: String,
     is_housekeeping: bool,
-    /// As this process sees them, like all paths here.
-    code: HashSet<PathBuf>,
+    /// Those that its definition lists, as this process sees them, like all paths here.
+    scripts: HashSet<PathBuf>,
+    executed: HashSet<PathBuf>,
     written: HashSet<PathBuf>,
     outside: HashSet<PathBuf>,
     /// Uses of files that may yet prove to be the run's own temporary ones.
@@ -93,7 +94,8 @@ impl<'a> Reporter<'a> {
             Running {
                 job: job.to_owned(),
                 is_housekeeping: definition.is_some_and(|definition| definition.housekeeping),
-                code: code.map(|path| context.config.local(Path::new(path))).collect(),
+                scripts: code.map(|path| context.config.local(Path::new(path))).collect(),
+                executed: HashSet::new(),
                 written: HashSet::new(),
                 outside: HashSet::new(),
                 held: BTreeMap::new(),
@@ -147,14 +149,18 @@ impl<'a> Reporter<'a> {
             };
         };
         if act == Act::Execute {
-            run.code.insert(path);
+            run.executed.insert(path);
             return;
         }
         let on_host = context.config.on_host(&path);
         let is_upkeep = if in_share { noise::is_setting_or_cache(&on_host) } else { noise::is_upkeep(&on_host) };
-        if is_upkeep || run.code.contains(&path) || noise::is_code(&on_host) {
-            // In a share it is still a use, or the script of a live job would be called unused.
-            consumer.job.clear();
+        let is_own_script = run.scripts.contains(&path);
+        if is_upkeep || is_own_script || run.executed.contains(&path) || noise::is_code(&on_host) {
+            // In a share it is still a use, or the script of a live job would be called unused. Only the scripts of
+            // its definition can be the job's use without being taken for its inputs.
+            if !is_own_script {
+                consumer.job.clear();
+            }
             return if in_share {
                 self.add_access(&path, consumer, act, tally)
             };
@@ -274,5 +280,5 @@ impl<'a> Reporter<'a> {
 
 fn run_of(launch: &Launch, job: &str) -> Option<Run> {
     let run = || Run { sensor: "processes".into(), job: job.to_owned(), started: launch.started, ..Run::default() };
-    (!launch.is_step).then(run)
+    (!launch.is_no_run).then(run)
 }

@@ -77,6 +77,14 @@ impl Watched {
         self.shares.iter().any(|share| share.holds(local))
     }
 
+    /// By way of a bind mount or in a container, a share's file has another path. This finds the one in the share,
+    /// from the file's handle, the mount through which it was opened, and its device.
+    #[cfg(unix)]
+    pub fn alias(&self, (handle, mount): &(Handle, i32), device: u64) -> Option<PathBuf> {
+        let others = self.anchors.iter().filter(|it| it.device == device && it.mount != *mount);
+        others.filter_map(|it| handle.path_through(&it.open()?)).find(|path| self.holds(path))
+    }
+
     /// A file has several names where links lead to its folder.
     pub fn names_of<'a>(&'a self, local: &'a Path) -> impl Iterator<Item = Vec<u8>> {
         self.shares.iter().filter_map(move |share| share.name_of(local))

@@ -105,6 +105,8 @@ struct Walk<'a> {
     unreadable: BTreeSet<String>,
     /// The names that this walk finds, for the next to compare with; and where the last walk's lie.
     list: Option<(BufWriter<tempfile::NamedTempFile>, PathBuf)>,
+    /// The bytes that the list may still take. The files past that are not reported when they go.
+    room: u64,
     /// When the last walk ended, by the machine's clock, which is that of access times.
     since: Millis,
 }
@@ -112,7 +114,7 @@ struct Walk<'a> {
 impl<'a> Walk<'a> {
     fn new(files: &'a Files, share: &'a Share) -> Result<Self> {
         let (findings, families, limits, unreadable) = Default::default();
-        let mut walk = Self { files, share, findings, families, limits, unreadable, list: None, since: 0 };
+        let mut walk = Self { files, share, findings, families, limits, unreadable, list: None, room: 0, since: 0 };
         if let Some(folder) = files.context.state.as_ref().map(|state| state.join("shares")) {
             crate::state::private_folder(&folder)?;
             let name = fingerprint(share.named.as_os_str().as_bytes());
@@ -120,6 +122,9 @@ impl<'a> Walk<'a> {
             _ = std::fs::remove_file(folder.join("next"));
             let next = tempfile::Builder::new().prefix("next").rand_bytes(0).tempfile_in(&folder)?;
             walk.since = folder.join(&name).metadata().map_or(0, |list| list.mtime() * 1000);
+            let others = fs_err::read_dir(&folder)?.flatten().filter(|list| list.file_name() != *name);
+            let taken: u64 = others.filter_map(|list| list.metadata().ok()).map(|list| list.len()).sum();
+            walk.room = files.context.config.limits.for_listings().saturating_sub(taken);
             walk.list = Some((BufWriter::new(next), folder.join(name)));
         }
         Ok(walk)
@@ -201,7 +206,8 @@ impl<'a> Walk<'a> {
         if family != name && self.families.len() < MOST_FAMILIES {
             self.families.insert(family.clone());
         }
-        if let Some((list, _)) = &mut self.list {
+        self.room = self.room.saturating_sub(family.len() as u64 + 1);
+        if let Some((list, _)) = self.list.as_mut().filter(|_| self.room > 0) {
             list.write_all(&family).and_then(|()| list.write_all(&[0]))?;
         }
         self.note(family, true);

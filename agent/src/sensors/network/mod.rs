@@ -63,31 +63,29 @@ pub fn run(context: &Context) -> Result<()> {
     let mut endings = Endings::open();
     let (mut services, mut outgoing) = (Services::new(context), Outgoing::new(context));
     let (mut said, mut listed, mut since) = (None, None::<Instant>, context.clock.now());
-    // The cookies of the connections that were open at the last listing, all of which have been counted.
+    // The ends of the connections that were open at the last listing, all of which have been counted.
     let mut known = HashSet::new();
     loop {
         let is_last = context.stopping();
         let (now, (connections, findings)) = (context.clock.now(), Default::default());
         let mut report = Report { now, steady: Instant::now(), connections, is_whole: true, findings };
-        let sight = sight(context, &endings);
         let mut ended = Vec::new();
-        if let Ok(endings) = &mut endings {
-            report.is_whole = endings.drain(|socket| ended.push(socket))?;
-        }
-        let is_due = endings.is_err() || listed.is_none_or(|listed| listed.elapsed() > BETWEEN_LISTINGS);
+        report.is_whole = endings.drain(|socket| ended.push(socket))?;
+        let sight = sight(context, &endings);
+        let is_due = !endings.tells_of_all() || listed.is_none_or(|listed| listed.elapsed() > BETWEEN_LISTINGS);
         let begun = processes::begun_connections(context);
         if is_due || !ended.is_empty() || !begun.is_empty() {
             services.refresh(&ended)?;
         }
         outgoing.begin(begun, &services, &mut report);
-        let mut unowned: Vec<_> = ended.into_iter().filter(|socket| !known.remove(&socket.cookie)).collect();
+        let mut unowned: Vec<_> = ended.into_iter().filter(|socket| !known.remove(&socket.ends())).collect();
         let open = (is_due || is_last || outgoing.has_open()).then(sockets::established).transpose()?;
         if let Some(open) = open.as_ref().filter(|_| is_due) {
             let (new_in, new_out): (Vec<Socket>, _) =
-                open.iter().filter(|socket| !known.contains(&socket.cookie)).partition(|it| services.took(it));
+                open.iter().filter(|socket| !known.contains(&socket.ends())).partition(|it| services.took(it));
             unowned.extend(new_in);
             unowned.extend(outgoing.adopt(new_out, &services, &mut report));
-            (known, listed) = (open.iter().map(|socket| socket.cookie).collect(), Some(Instant::now()));
+            (known, listed) = (open.iter().map(Socket::ends).collect(), Some(Instant::now()));
         }
         unowned
             .iter()
@@ -106,16 +104,15 @@ pub fn run(context: &Context) -> Result<()> {
     }
 }
 
-fn sight(context: &Context, endings: &std::io::Result<Endings>) -> Sight {
-    let (misses, fix) = match (endings, processes::table(context).connects.obstacle()) {
-        (Err(error), _) => (format!("connections shorter than a second ({error})"), "run the agent as root"),
-        (_, Some(error)) => {
-            (format!("which job made a short connection ({error})"), "use Linux 4.16 or later, with tracefs")
-        }
-        _ => (String::new(), ""),
-    };
-    let sees = "who connects to this host's services over TCP, and where its jobs connect".into();
-    Sight { sensor: SENSOR.into(), subject: String::new(), sees, misses, fix: fix.into() }
+fn sight(context: &Context, endings: &Endings) -> Sight {
+    let short = (!endings.tells_of_all()).then(|| {
+        let misses = "connections shorter than a second, unless this host closes them first";
+        (misses.into(), "use Linux 4.2 or later, with the module tcp_diag")
+    });
+    let jobs = processes::table(context).connects.obstacle().map(|error| {
+        (format!("which job made a short connection ({error})"), "run as root on Linux 4.16 or later, with tracefs")
+    });
+    super::sight(SENSOR, "who connects to this host's services over TCP, and where its jobs connect", [short, jobs])
 }
 
 /// A process that holds each of the sockets, by inode.

@@ -30,15 +30,16 @@ pub struct Actor {
     pub launch: Option<Arc<Launch>>,
 }
 
-/// A process that cron, a timer or a step of a runbook started. Which job it is gets worked out later,
+/// A process that cron, atd, a timer or a step of a runbook started. Which job it is gets worked out later,
 /// off the listener's thread.
 pub struct Launch {
     pub pid: u32,
     pub started: Millis,
     /// When, and with what status. The status is not known if the news of it was lost.
     pub ended: OnceLock<(Millis, Option<i32>)>,
-    /// What it reads and writes is its job's. But it is no run of the schedule, since it may make up another period.
-    pub is_step: bool,
+    /// What it reads and writes is its job's. But it is no run of the schedule: a step may make up another period,
+    /// and with no connector most runs would be missed.
+    pub is_no_run: bool,
     user: u32,
     /// They may hold secrets.
     arguments: Vec<String>,
@@ -113,7 +114,7 @@ pub fn run(context: &Context) -> Result<()> {
         Ok(_) => sight.sees = "the user, program and cron job of every process, and each job's runs".into(),
         Err(error) => {
             sight.misses = format!("runs of jobs, and who short-lived processes are: no process connector ({error})");
-            sight.fix = "run the agent as root on the host itself, not in a container".into();
+            sight.fix = "run the agent as root, outside any container, on a kernel with CONFIG_PROC_EVENTS".into();
         }
     }
     context.send(Findings { sights: vec![sight], ..Findings::default() })?;
@@ -122,6 +123,7 @@ pub fn run(context: &Context) -> Result<()> {
     }
     while !context.stopping() {
         os::wait_for_any(socket.as_ref().map(AsFd::as_fd), Duration::from_millis(500));
+        context.rest();
         let surveyed = context.shared.surveyed.borrow().clone();
         let mut table = table(context);
         table.surveyed = surveyed;

@@ -16,7 +16,7 @@ use crate::os::connects::Connects;
 use crate::os::{proc, sockets};
 use crate::sensors::shared::Surveyed;
 
-const SCHEDULERS: [&str; 3] = ["cron", "crond", "anacron"];
+const SCHEDULERS: [&str; 4] = ["cron", "crond", "anacron", "atd"];
 /// From version 255 on, the second stands between systemd and each command.
 const SYSTEMD: [&str; 2] = ["systemd", "systemd-executor"];
 /// Programs that act for another machine, in a process of their own for each client.
@@ -80,7 +80,9 @@ impl Table {
             return None;
         }
         if self.find(pid).is_none() {
-            return self.namespace.is_none().then(Default::default);
+            // With no connector, one that has ended can be of any host.
+            let may_be_ours = self.namespace.is_none() || self.connector.is_err() && proc::mount_namespace(pid).is_none();
+            return may_be_ours.then(Default::default);
         }
         self.seek_client(pid);
         let process = self.processes.get(&pid).filter(|process| !OWN_PROGRAMS.contains(&&*process.actor.program))?;
@@ -172,15 +174,20 @@ impl Table {
         }
     }
 
-    fn launch(&mut self, pid: u32, age: dimout_model::Millis, is_step: bool) {
+    fn launch(&mut self, pid: u32, age: dimout_model::Millis, is_no_run: bool) {
         let Some(Process { actor, .. }) = self.processes.get_mut(&pid) else { return };
+        let mut arguments = proc::arguments(pid);
+        // atd gives a bare shell the job's file as its input.
+        if arguments == ["sh"] {
+            arguments.extend(proc::standard_input(pid).map(|file| file.to_string_lossy().into_owned()));
+        }
         let launch = Arc::new(Launch {
             pid,
             started: self.clock.now() - age,
             ended: OnceLock::new(),
-            is_step: is_step || actor.launch.as_ref().is_some_and(|outer| outer.is_step),
+            is_no_run: is_no_run || actor.launch.as_ref().is_some_and(|outer| outer.is_no_run),
             user: actor.user.unwrap_or(0),
-            arguments: proc::arguments(pid),
+            arguments,
             outer: actor.launch.take(),
             job: OnceLock::new(),
         });
@@ -205,8 +212,8 @@ impl Table {
             let actor =
                 Actor { user: Some(user).filter(|_| program != "smbd"), program: program.into(), ..above.actor };
             self.processes.insert(pid, Process { parent, actor, client_sought: false, ended: None, ..above });
-            if is_launch && self.connector.is_ok() {
-                self.launch(pid, proc::age(pid).unwrap_or(0), false);
+            if is_launch {
+                self.launch(pid, proc::age(pid).unwrap_or(0), self.connector.is_err());
             }
         }
         self.processes.get_mut(&pid)

@@ -106,6 +106,8 @@ mod tests {
             ("perl -e 'sleep 9' && certbot -q renew", "certbot"),
             ("/bin/bash -l -c \"python3 -m etl.load --to=/opt/o.json\"", "etl.load"),
             ("su - etl -c '$HOME/bin/feed.pl'", "feed.pl"),
+            ("\"/opt/o'brien/load.sh\" east", "load.sh"),
+            (r"sh /opt/etl/bob\'s.sh", "bob's.sh"),
             ("java -Xmx1g -jar /opt/feed.jar", "feed.jar"),
         ] {
             assert_eq!(name(text), expected, "{text}");

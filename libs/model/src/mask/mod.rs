@@ -122,7 +122,7 @@ impl Masked {
             return word.expansions.iter().fold(raw.to_owned(), |raw, one| raw.replacen(one, &self.expansion(one), 1));
         }
         let text = word.restore(shown, |expansion| self.expansion(expansion));
-        if shown.contains([' ', ';', '|', '&']) { shell_words::quote(&text).into_owned() } else { text }
+        if shown.contains([' ', ';', '|', '&', '\'']) { shell_words::quote(&text).into_owned() } else { text }
     }
 
     fn expansion(&mut self, raw: &str) -> String {

@@ -52,8 +52,15 @@ pub fn path(text: &str) -> Option<String> {
         !rest.contains('/') && rest.contains(char::is_uppercase)
     };
     let punctuation = if anchored { "/_-.~*?+=,:@{}[] " } else { "/_-.*?{}" };
-    (made_of(text, punctuation) && (anchored || has_extension) && (usual || !first.is_empty() || !doubtful))
+    let spelled = if is_usual_path(text) { &without_apostrophes(text) } else { text };
+    (made_of(spelled, punctuation) && (anchored || has_extension) && (usual || !first.is_empty() || !doubtful))
         .then(|| hide_parts(text, |part| !usual && looks_random(part) || part.contains(" -")))
+}
+
+/// Without those within a word, as in `o'brien`. Any other may be a quote around a secret.
+fn without_apostrophes(text: &str) -> String {
+    let is_within_word = |at: usize| text[..at].ends_with(char::is_alphabetic) && text[at + 1..].starts_with(char::is_alphabetic);
+    text.char_indices().filter(|(at, c)| *c != '\'' || !is_within_word(*at)).map(|(_, c)| c).collect()
 }
 
 pub(super) fn is_usual_path(text: &str) -> bool {

@@ -66,6 +66,7 @@ const PLACES: &[&str] = &[
     "load.sh ${A:-§} \"$(echo §)\" `echo §`",
     "su etl -c \"sh -c 'mysql -p§'\"",
     "perl -e 'connect(\"§\")'",
+    "ssh db01 \"/opt/etl/load.sh '§'\"",
     "load.sh # §",
     "load.sh 'unfinished §",
 ];

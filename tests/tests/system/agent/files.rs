@@ -116,6 +116,42 @@ fn a_run_has_its_status_its_outputs_and_its_inputs_wherever_they_lie() {
 }
 
 #[test]
+fn reads_that_raise_no_event_or_come_under_another_name_are_counted() {
+    let estate = Estate::new();
+    let host = estate.host("etl01");
+    host.sh("cd /srv/out; echo 1 | tee held mapped idle; touch -m -d '1 hour ago' mapped; touch -d '1 hour ago' idle").ok();
+    host.sh("mkdir /mnt/b; mount --bind /srv/out /mnt/b").ok();
+    let _holder = host.spawn_as("finance", "exec tail -f /dev/null 3</mnt/b/held 4>/tmp/held");
+    eventually("it holds its file", || host.path("/tmp/held").exists());
+    let mut preview = Preview::start(&host, "root", SHARE);
+    host.sh("cd /srv/out; : >> idle; python3 -c \"import mmap; f = open('mapped', 'r+'); mmap.mmap(f.fileno(), 0)[0]\"").ok();
+    preview.finish();
+
+    let expected = [("/srv/out/held finance tail", 1, 0), ("/srv/out/idle root sh", 0, 1), ("/srv/out/mapped root python3", 1, 1)];
+    assert_eq!(preview.totals("fanotify"), totals(expected));
+}
+
+#[test]
+fn a_job_of_at_has_its_run_and_reads_its_own_script_as_itself() {
+    let estate = Estate::new();
+    let host = estate.host("etl01");
+    host.write("/srv/out/a.csv", "1\n");
+    host.write("/srv/out/late.sh", "#!/bin/sh\ncat /srv/out/a.csv > /dev/null\nexit 3\n");
+    host.prepare_at();
+    host.sh("cd /; echo /srv/out/late.sh | at -M now").ok();
+    let mut preview = Preview::start(&host, "root", SHARE);
+    let _atd = host.spawn_as("root", "exec atd -f");
+    preview.wait_for("runs", |run| run["exit_status"] == 3);
+    preview.finish();
+
+    let seen = preview.totals("fanotify");
+    assert!(seen.keys().all(|name| name.ends_with(" late.sh") && name.split(' ').count() == 4), "{seen:?}");
+    for file in ["/srv/out/a.csv root ", "/srv/out/late.sh root "] {
+        assert!(seen.keys().any(|name| name.starts_with(file)), "{seen:?}");
+    }
+}
+
+#[test]
 fn remote_readers_are_named_by_their_address_and_user() {
     let estate = Estate::new();
     let (host, desk) = (estate.host("etl01"), estate.host("desk"));
@@ -174,5 +210,5 @@ fn with_a_root_nothing_outside_it_is_named_and_the_host_is_left_as_it_was() {
     let present: Vec<_> = preview.all("presence").iter().map(|it| it["dataset"]["name"].clone()).collect();
     assert_eq!(present, ["/srv/share/r_{date}.csv", "/srv/share/deep/other.csv"]);
     assert_eq!(host.sh(times).ok(), before);
-    assert!(status.contains("CapEff:\t0000000000a810cc") && status.contains("NoNewPrivs:\t1"), "{status}");
+    assert!(status.contains("CapEff:\t0000000000a810ec") && status.contains("NoNewPrivs:\t1"), "{status}");
 }

@@ -3,8 +3,11 @@
 mod coverage;
 mod files;
 mod identity;
+mod kernels;
+mod limits;
 mod link;
 mod network;
+mod proxy;
 
 use std::collections::BTreeMap;
 

@@ -6,7 +6,7 @@ use dimout_tests::{Estate, eventually};
 
 use super::{Preview, SHARE, totals};
 
-const SERVER: &str = "exec python3 -c \"import socket
+pub const SERVER: &str = "exec python3 -c \"import socket
 server = socket.create_server(('', 7000), backlog=2000); open('/tmp/up', 'w')
 while True: server.accept()[0].close()\"";
 

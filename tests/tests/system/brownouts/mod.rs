@@ -8,6 +8,7 @@ mod mariadb;
 pub mod notices;
 mod postgres;
 mod rules;
+mod settings;
 
 use dimout_tests::{Agent, Coordinator, Estate, Host, until};
 use serde_json::Value;
