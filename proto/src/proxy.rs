@@ -40,8 +40,9 @@ impl Proxy {
             Some(Self { address, user, password })
         });
         proxy.map(Some).ok_or_else(|| {
-            Failure::invalid("that is not the address of an HTTP proxy")
-                .hint("write it as http://HOST:PORT or http://USER:PASSWORD@HOST:PORT, with a password's /?# as %2F%3F%23")
+            Failure::invalid("that is not the address of an HTTP proxy").hint(
+                "write it as http://HOST:PORT or http://USER:PASSWORD@HOST:PORT, with a password's /?# as %2F%3F%23",
+            )
         })
     }
 

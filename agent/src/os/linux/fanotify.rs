@@ -9,8 +9,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use nix::errno::Errno;
 use nix::fcntl::AT_FDCWD;
-use nix::sys::fanotify::{EventFFlags, Fanotify, InitFlags, MarkFlags};
 pub use nix::sys::fanotify::MaskFlags as Mask;
+use nix::sys::fanotify::{EventFFlags, Fanotify, InitFlags, MarkFlags};
 
 use super::handles::Handle;
 use super::netlink::{bytes_at, word_at};

@@ -20,7 +20,7 @@ pub fn refuse_if_too_old() -> Result<()> {
     }
     let [major, minor] = OLDEST;
     Err(Failure::refused(format!("the agent needs Linux {major}.{minor} or later, and this is {release}"))
-        .hint("gather this host's files with the collector in deploy/, and give them to `dimout import`"))
+        .hint("gather this host's files with deploy/collect/collect.sh, and give them to `dimout import`"))
 }
 
 /// For a child of the agent, as it starts. Before Linux 3.18 it inherits the files of the events that the agent was

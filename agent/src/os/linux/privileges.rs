@@ -13,7 +13,8 @@ const NET_ADMIN: u32 = 12; // to hear of processes and of closed sockets
 const SYS_PTRACE: u32 = 19; // to see other users' processes in /proc
 const SYS_ADMIN: u32 = 21; // fanotify
 const SYS_NICE: u32 = 23; // to reach a process before it ends
-const FOR_OBSERVING: [u32; 9] = [DAC_READ_SEARCH, FOWNER, KILL, SETGID, SETUID, NET_ADMIN, SYS_PTRACE, SYS_ADMIN, SYS_NICE];
+const FOR_OBSERVING: [u32; 9] =
+    [DAC_READ_SEARCH, FOWNER, KILL, SETGID, SETUID, NET_ADMIN, SYS_PTRACE, SYS_ADMIN, SYS_NICE];
 
 /// Holds for the calling thread, and for the threads and programs that it starts.
 pub fn keep_only_those_for_observing() -> io::Result<()> {

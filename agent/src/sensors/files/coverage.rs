@@ -254,7 +254,10 @@ impl Keeper<'_> {
             (format!("the files that jobs use on {}", others.join(", ")), fix)
         });
         let execs = (!listener.uses.tells_of_execs()).then(|| {
-            ("the name of a program that ends at once, which may then count as an input".into(), "use Linux 5.0 or later")
+            (
+                "the name of a program that ends at once, which may then count as an input".into(),
+                "use Linux 5.0 or later",
+            )
         });
         crate::sensors::sight("fanotify", "the files that jobs use outside shares", [disks, execs])
     }

@@ -61,7 +61,13 @@ struct Use {
 
 impl<'a> Listener<'a> {
     pub fn open(files: &'a Files) -> io::Result<Self> {
-        Ok(Self { files, uses: Uses::open()?, in_folders: Uses::open()?, moves: Moves::open().ok(), memory: Mutex::default() })
+        Ok(Self {
+            files,
+            uses: Uses::open()?,
+            in_folders: Uses::open()?,
+            moves: Moves::open().ok(),
+            memory: Mutex::default(),
+        })
     }
 
     pub fn keep_listening(&self) {

@@ -57,7 +57,8 @@ impl Part {
             ),
             Ok(_) if self.reach == Reach::Mount => (
                 all,
-                "who moves a file; and what is in a new or moved folder has a gap, for want of file-system marks".into(),
+                "who moves a file; and what is in a new or moved folder has a gap, for want of file-system marks"
+                    .into(),
                 "use Linux 5.9 or later",
             ),
             Ok(_) if self.fallback.is_some() => (
@@ -70,7 +71,9 @@ impl Part {
                 if self.fallback.is_some() { "that a file was read or written" } else { "access times" },
                 "who reads, and files that are held open; so silence here proves nothing".into(),
                 match blind {
-                    Blind::NoFanotify => "run the agent as root; the share's audit log, under `logs`, would name readers but prove no silence",
+                    Blind::NoFanotify => {
+                        "run the agent as root; the share's audit log, under `logs`, would name readers but prove no silence"
+                    }
                     _ => "use a kernel with CONFIG_FANOTIFY; the share's audit log, under `logs`, would name readers",
                 },
             ),

@@ -95,6 +95,7 @@ impl Tree {
 
 /// The folder above those, such as `2027/01`, whose names may be part of a date.
 fn above_numbers(folder: &Path) -> &Path {
-    let is_number = |folder: &Path| folder.file_name().is_some_and(|it| it.as_encoded_bytes().iter().all(u8::is_ascii_digit));
+    let is_number =
+        |folder: &Path| folder.file_name().is_some_and(|it| it.as_encoded_bytes().iter().all(u8::is_ascii_digit));
     folder.ancestors().find(|folder| !is_number(folder)).unwrap_or(folder)
 }

@@ -81,7 +81,8 @@ impl Table {
         }
         if self.find(pid).is_none() {
             // With no connector, one that has ended can be of any host.
-            let may_be_ours = self.namespace.is_none() || self.connector.is_err() && proc::mount_namespace(pid).is_none();
+            let may_be_ours =
+                self.namespace.is_none() || self.connector.is_err() && proc::mount_namespace(pid).is_none();
             return may_be_ours.then(Default::default);
         }
         self.seek_client(pid);

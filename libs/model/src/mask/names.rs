@@ -59,7 +59,8 @@ pub fn path(text: &str) -> Option<String> {
 
 /// Without those within a word, as in `o'brien`. Any other may be a quote around a secret.
 fn without_apostrophes(text: &str) -> String {
-    let is_within_word = |at: usize| text[..at].ends_with(char::is_alphabetic) && text[at + 1..].starts_with(char::is_alphabetic);
+    let is_within_word =
+        |at: usize| text[..at].ends_with(char::is_alphabetic) && text[at + 1..].starts_with(char::is_alphabetic);
     text.char_indices().filter(|(at, c)| *c != '\'' || !is_within_word(*at)).map(|(_, c)| c).collect()
 }
 

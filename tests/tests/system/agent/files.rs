@@ -119,15 +119,20 @@ fn a_run_has_its_status_its_outputs_and_its_inputs_wherever_they_lie() {
 fn reads_that_raise_no_event_or_come_under_another_name_are_counted() {
     let estate = Estate::new();
     let host = estate.host("etl01");
-    host.sh("cd /srv/out; echo 1 | tee held mapped idle; touch -m -d '1 hour ago' mapped; touch -d '1 hour ago' idle").ok();
+    host.sh("cd /srv/out; echo 1 | tee held mapped idle; touch -m -d '1 hour ago' mapped; touch -d '1 hour ago' idle")
+        .ok();
     host.sh("mkdir /mnt/b; mount --bind /srv/out /mnt/b").ok();
     let _holder = host.spawn_as("finance", "exec tail -f /dev/null 3</mnt/b/held 4>/tmp/held");
     eventually("it holds its file", || host.path("/tmp/held").exists());
     let mut preview = Preview::start(&host, "root", SHARE);
-    host.sh("cd /srv/out; : >> idle; python3 -c \"import mmap; f = open('mapped', 'r+'); mmap.mmap(f.fileno(), 0)[0]\"").ok();
+    host.sh(
+        "cd /srv/out; : >> idle; python3 -c \"import mmap; f = open('mapped', 'r+'); mmap.mmap(f.fileno(), 0)[0]\"",
+    )
+    .ok();
     preview.finish();
 
-    let expected = [("/srv/out/held finance tail", 1, 0), ("/srv/out/idle root sh", 0, 1), ("/srv/out/mapped root python3", 1, 1)];
+    let expected =
+        [("/srv/out/held finance tail", 1, 0), ("/srv/out/idle root sh", 0, 1), ("/srv/out/mapped root python3", 1, 1)];
     assert_eq!(preview.totals("fanotify"), totals(expected));
 }
 

@@ -23,9 +23,11 @@ fn an_agent_joins_reports_and_obeys_through_a_proxy_whose_password_never_shows()
     host.write("/srv/out/a.csv", "1\n");
 
     let token = coordinator.invite();
-    let join = |proxy: &str| run(host.product("root", "dimout-agent").args(["join", &token]).env("DIMOUT_PROXY", proxy));
+    let join =
+        |proxy: &str| run(host.product("root", "dimout-agent").args(["join", &token]).env("DIMOUT_PROXY", proxy));
     assert!(join("").failed().contains("name it in DIMOUT_PROXY"));
-    let refusals = ["http://etl:hunter2@gateway:3128", "gateway:3128", "etl:hunter2@gateway:3129"].map(|it| join(it).failed());
+    let refusals =
+        ["http://etl:hunter2@gateway:3128", "gateway:3128", "etl:hunter2@gateway:3129"].map(|it| join(it).failed());
     for said in refusals {
         assert!(said.contains("through the proxy gateway:312") && !said.contains("hunter2"), "{said}");
     }
