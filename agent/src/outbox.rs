@@ -1,7 +1,6 @@
 //! Findings that the coordinator has not yet acknowledged, and what sensors save beside them.
 
 use std::io::Write;
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
@@ -108,6 +107,7 @@ impl Outbox {
         let mut inner = self.lock();
         if inner.db.is_none() && inner.tried.is_none_or(|tried| tried.elapsed() >= TRY_EVERY) {
             inner.tried = Some(Instant::now());
+            // sled writes as it opens, and must not be cut short there.
             if free_disk(&self.state) >= ROOM_TO_OPEN {
                 self.load(&mut inner)?;
             }
@@ -259,8 +259,7 @@ impl Outbox {
     fn note_if_empty(&self) {
         if *self.backlog.borrow() == 0 {
             // In place, which a full disk allows. Failing only makes a later gap longer.
-            let file =
-                std::fs::File::options().write(true).create(true).truncate(false).mode(0o600).open(self.emptied());
+            let file = dimout_os::open_private(&self.emptied(), std::fs::File::options().write(true));
             _ = file.and_then(|mut file| file.write_all(format!("{:020}", self.clock.now()).as_bytes()));
         }
     }
@@ -282,7 +281,7 @@ impl Outbox {
 }
 
 fn free_disk(folder: &Path) -> u64 {
-    nix::sys::statvfs::statvfs(folder).map_or(0, |disk| disk.blocks_free() * disk.fragment_size())
+    dimout_os::free_bytes(folder).map_or(0, |free| free as u64)
 }
 
 fn key(number: u64) -> Vec<u8> {

@@ -7,14 +7,19 @@
 pub(crate) mod catalog;
 mod context;
 mod definitions;
+#[cfg(unix)]
 pub(crate) mod documents;
 mod files;
 pub(crate) mod host;
 mod limits;
 mod logs;
+#[cfg(unix)]
 mod network;
+#[cfg(unix)]
 pub(crate) mod processes;
 pub mod shared;
+#[cfg(windows)]
+mod unseen;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Duration;
@@ -30,6 +35,7 @@ type Sensor = fn(&Context) -> Result<()>;
 #[rustfmt::skip]
 const SENSORS: &[(&str, Sensor)] = &[
     ("changes", crate::changes::run),
+    #[cfg(unix)]
     ("refusals", crate::changes::report_refusals),
     ("host", host::run),
     ("limits", limits::run),
@@ -37,9 +43,14 @@ const SENSORS: &[(&str, Sensor)] = &[
     ("definitions", definitions::run),
     ("catalog", catalog::run),
     ("logs", logs::run),
+    #[cfg(unix)]
     ("processes", processes::run),
     ("files", files::run),
+    #[cfg(unix)]
     ("network", network::run),
+    #[cfg(windows)]
+    ("unseen", unseen::run),
+    #[cfg(unix)]
     ("documents", documents::run),
     ("comparisons", crate::comparisons::run),
 ];

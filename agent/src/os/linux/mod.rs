@@ -4,6 +4,7 @@ pub mod connector;
 pub mod connects;
 pub mod fanotify;
 pub mod folders;
+pub(crate) mod guards;
 pub mod handles;
 pub mod kernel;
 pub mod memory;
@@ -11,7 +12,10 @@ pub mod mounts;
 mod netlink;
 pub mod privileges;
 pub mod proc;
+pub mod programs;
+pub mod shell;
 pub mod sockets;
+pub mod system;
 pub mod usage;
 
 use std::io;
