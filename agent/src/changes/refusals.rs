@@ -15,7 +15,10 @@ use super::journal;
 use super::ward::Ward;
 use crate::sensors::Context;
 #[cfg(unix)]
-use {super::targets::{deny, opener::Opener}, crate::sensors::processes};
+use {
+    super::targets::{deny, opener::Opener},
+    crate::sensors::processes,
+};
 
 pub const FILE: &str = "refusals";
 /// For this long the table of processes still knows one that has ended, and its pid is no other's.

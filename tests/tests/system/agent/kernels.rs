@@ -22,6 +22,8 @@ const ADMITTED: [(&str, &str); 10] = [
     ("connector", "no process connector"),
 ];
 
+const PARTS_OF_FANOTIFY: [&str; 4] = ["file-system-marks", "exec-events", "move-events", "file-handles"];
+
 const DEAD: &str = "/srv/out/old/dead.csv";
 
 struct Scene {
@@ -65,7 +67,8 @@ impl Scene {
     fn doctor_admits_it(&self) {
         until("doctor tells what is missing, and only that", || {
             let said = self.coordinator.json(&["doctor"]).to_string();
-            let mut due = ADMITTED.iter().filter(|(facility, _)| self.lacks(facility));
+            let is_moot = |facility| self.lacks("fanotify") && PARTS_OF_FANOTIFY.contains(facility);
+            let mut due = ADMITTED.iter().filter(|(facility, _)| self.lacks(facility) && !is_moot(facility));
             let has_begun = ["network", "processes", "brownout", "/srv/out"].iter().all(|it| said.contains(it));
             let is_right = due.all(|(_, words)| said.contains(words))
                 && (!self.lacks.is_empty() || ADMITTED.iter().all(|(_, words)| !said.contains(words)));
@@ -81,7 +84,7 @@ impl Scene {
         }
         // Frozen, so that each reader has gone, and has moved or deleted its file, before it is heard of.
         self.agent.process.freeze();
-        let script = "cd /srv/out; cat plain.csv /mnt/bound/bound.csv; mv moved.csv /srv/in; mv 2032-01-02 /srv/in
+        let script = "cd /srv/out; cat plain.csv /mnt/bound/bound.csv; mv moved.csv /srv/in; mv days/2032-01-02 /srv/in
             cat /mnt/bound/taken_2032-01-02.csv; rm /mnt/bound/taken_2032-01-02.csv
             mkdir -p 2032/04/25; echo 1 > 2032/04/25/new.csv; cat /mnt/bound/2032/04/25/new.csv";
         self.host.sh(script).ok();
@@ -92,7 +95,7 @@ impl Scene {
         ["/srv/out/plain.csv", "/srv/out/moved.csv"].into_iter().chain(seen).for_each(|name| {
             eventually(&format!("{name} has been read"), || reads(&self.coordinator, name) > 0);
         });
-        for name in ["/srv/out/{date}/day.csv", "/srv/out/{date}/new.csv"].into_iter().chain(through_another_mount) {
+        for name in ["/srv/out/days/{date}/a.csv", "/srv/out/{date}/new.csv"].into_iter().chain(through_another_mount) {
             eventually(&format!("{name} is not unused"), || self.verdict(name) != "unused");
         }
         self.wait_for_verdict(DEAD, if self.can_prove_silence() { "unused" } else { "unknown" });
@@ -110,6 +113,10 @@ impl Scene {
         self.host.cron_fires("02:30");
         let reader = if self.lacks("fanotify") { "- - - -" } else { "bi - report.sh report.sh" };
         self.wait_for_reader(&format!("etl01 /srv/out/input.csv read by {reader}"));
+        if self.lacks == ["exec-events"] {
+            self.wait_for_reader("etl01 /srv/out/pause read by bi - pause -");
+            assert_eq!(self.coordinator.inventory().job("report.sh")["reads"], serde_json::json!(["/srv/out/input.csv"]));
+        }
     }
 
     fn short_connections_are_counted(&self) {
@@ -145,12 +152,12 @@ fn without(lacks: &[&'static str]) {
     estate.clock.set("2032-01-10T12:00:00Z");
     let (coordinator, host) = (estate.coordinator(), estate.host("etl01"));
     host.take_away(lacks);
-    let names = "plain bound moved input old/dead taken_2032-01-01 taken_2032-01-02 2032-01-01/day 2032-01-02/day 2032/01/01/new";
+    let names = "plain bound moved input old/dead taken_2032-01-01 taken_2032-01-02 days/2032-01-01/a days/2032-01-02/a 2032/01/01/new";
     names.split(' ').for_each(|name| host.write(&format!("/srv/out/{name}.csv"), "1\n"));
-    host.sh("mkdir /mnt/bound; mount --bind /srv/out /mnt/bound").ok();
-    // With no connector, only a process that is still there can be named.
-    let linger = if lacks.contains(&"connector") { 3 } else { 0 };
-    host.write("/opt/report.sh", format!("#!/bin/sh\nread line < /srv/out/input.csv\nsleep {linger}\n"));
+    host.sh("mkdir /mnt/bound; mount --bind /srv/out /mnt/bound; cp /bin/sleep /srv/out/pause").ok();
+    // Without these, only a process that is still there can be named.
+    let linger = if lacks.contains(&"connector") || lacks == ["exec-events"] { 3 } else { 0 };
+    host.write("/opt/report.sh", format!("#!/bin/sh\nread line < /srv/out/input.csv\n$(echo /SRV/OUT/PAUSE | tr A-Z a-z) {linger}\n"));
     host.write("/etc/cron.d/report", "30 2 * * * bi /opt/report.sh\n");
     let agent = host.agent(&coordinator, "shares = ['/srv/out']\n[allow]\nbrownout = ['/srv/out/**']");
     let mut scene = Scene { agent, coordinator, host, estate, lacks: lacks.to_vec() };
