@@ -8,7 +8,7 @@ impl Scene {
     /// Leaves a window open with nobody to end it, as a power cut does.
     fn kill_agent_and_guard(&mut self, id: &str) {
         let children = format!("cat /proc/{}/task/*/children", self.agent.process.pid());
-        let children = self.host.sh(&children).ok();
+        let children = self.host.sh(&children).stdout;
         self.agent.process.kill();
         let is_guard = |pid: &&str| {
             std::fs::read_to_string(format!("/proc/{pid}/cmdline")).is_ok_and(|it| it.contains(&format!("guard\0{id}")))
