@@ -9,7 +9,7 @@ use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use dimout_agent::config::Config;
-use dimout_model::{Failure, Result};
+use dimout_model::Result;
 use dimout_reconcile::{Options, Progress, Sided};
 use indicatif::{HumanCount, ProgressBar};
 

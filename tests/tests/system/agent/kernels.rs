@@ -87,7 +87,9 @@ impl Scene {
         let script = "cd /srv/out; cat plain.csv /mnt/bound/bound.csv; mv moved.csv /srv/in; mv days/2032-01-02 /srv/in
             cat /mnt/bound/taken_2032-01-02.csv; rm /mnt/bound/taken_2032-01-02.csv
             mkdir -p 2032/04/25; echo 1 > 2032/04/25/new.csv; cat /mnt/bound/2032/04/25/new.csv";
-        self.host.sh(script).ok();
+        // Their shell stays, by which the agent knows them for this host's.
+        let _shell = self.host.spawn_as("root", &format!("{script}; touch /tmp/done; exec sleep 999"));
+        eventually("they have ended", || self.host.path("/tmp/done").exists());
         self.agent.process.thaw();
 
         let through_another_mount = ["/srv/out/bound.csv", "/srv/out/taken_{date}.csv"];
