@@ -44,8 +44,9 @@ pub fn report(config: Config, state: &Path, address: Option<String>, exit_with_s
     let runtime = prepare(&config)?;
     let _entered = runtime.enter();
     let outbox = Arc::new(Outbox::open(&state, Clock::from_env(), config.limits.for_outbox())?);
-    let greeter = Greeter::new(identity, state.clone(), address, config.route()?);
-    let context = Context::new(config, greeter.host().to_owned(), Some(state), outbox.clone());
+    let proxy = config.route()?;
+    let context = Context::new(config, identity.host.clone(), Some(state.clone()), outbox.clone());
+    let greeter = Greeter::new(identity, state, address, proxy, context.restores.clone());
     let link = Link {
         greeter,
         sent: 0,
