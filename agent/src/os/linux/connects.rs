@@ -41,8 +41,12 @@ impl Connects {
     #[expect(clippy::new_without_default, reason = "it asks the kernel")]
     pub fn new() -> Self {
         let tracepoint = Tracepoint::find();
-        let _first = tracepoint.as_ref().ok().and_then(|it| Ring::open(it.id, std::process::id(), 0).ok());
-        Self { tracepoint, rings: Vec::new(), _first, refusal: None }
+        let (_first, refusal) = match tracepoint.as_ref().map(|it| Ring::open(it.id, std::process::id(), 0)) {
+            Ok(Ok(ring)) => (Some(ring), None),
+            Ok(Err(error)) if error.raw_os_error() != Some(libc::ENODEV) => (None, Some(error)),
+            _ => (None, None),
+        };
+        Self { tracepoint, rings: Vec::new(), _first, refusal }
     }
 
     pub fn obstacle(&self) -> Option<&io::Error> {
