@@ -17,7 +17,10 @@ use super::journal;
 use super::ward::Ward;
 use crate::sensors::Context;
 #[cfg(unix)]
-use {super::targets::opener::Opener, crate::sensors::processes};
+use {
+    super::targets::{deny, opener::Opener},
+    crate::sensors::processes,
+};
 
 pub const FILE: &str = "refusals";
 /// For this long the table of processes still knows one that has ended, and its pid is no other's.
@@ -76,6 +79,8 @@ pub fn own_up(context: &Context, ward: &Ward) -> Result<()> {
 #[cfg(unix)]
 pub fn run(context: &Context) -> Result<()> {
     let Some(state) = &context.state else { return Ok(()) };
+    let may_deny = context.config.allow.as_ref().is_some_and(|allow| !allow.brownout.is_empty());
+    context.offer(Findings { sights: may_deny.then(deny::sight).into_iter().collect(), ..Findings::default() })?;
     loop {
         let (stopping, ids) = (context.stopping(), journal::ids(state)?);
         for id in &ids {

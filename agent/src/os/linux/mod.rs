@@ -6,6 +6,7 @@ pub mod fanotify;
 pub mod folders;
 pub(crate) mod guards;
 pub mod handles;
+pub mod kernel;
 pub mod memory;
 pub mod mounts;
 mod netlink;
@@ -15,6 +16,7 @@ pub mod programs;
 pub mod shell;
 pub mod sockets;
 pub mod system;
+pub mod usage;
 
 use std::io;
 use std::os::fd::{BorrowedFd, FromRawFd, OwnedFd, RawFd};

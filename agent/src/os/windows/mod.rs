@@ -7,6 +7,7 @@ pub mod mounts;
 pub mod programs;
 pub mod shell;
 pub mod system;
+pub mod usage;
 
 use windows_sys::Win32::System::Threading::{GetCurrentThread, SetThreadPriority, THREAD_PRIORITY_BELOW_NORMAL};
 
