@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 
 use dimout_model::{Failure, Result};
 use dimout_proto::agent::{JoinRequest, agent_client::AgentClient};
-use dimout_proto::{dial, status, token::Token};
+use dimout_proto::{dial, proxy::Proxy, status, token::Token};
 use serde::{Deserialize, Serialize};
 
 const IDENTITY_FILE: &str = "identity.json";
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Identity {
     pub host: String,
     pub address: String,
@@ -21,6 +21,11 @@ pub(crate) struct Identity {
     /// Other coordinators of the same store, to turn to when that one is away.
     #[serde(default)]
     pub others: Vec<String>,
+    /// The store's last known `Welcome.life`, and how often that has changed.
+    #[serde(default)]
+    pub life: Option<i64>,
+    #[serde(default)]
+    pub restores: u32,
 }
 
 pub fn default_folder() -> PathBuf {
@@ -48,24 +53,24 @@ fn unwritable(path: &Path, error: &std::io::Error) -> Failure {
         .hint("name a folder that this user can write with --state")
 }
 
-pub(crate) async fn join(state: &Path, token: &Token, name: Option<String>) -> Result<Identity> {
+pub(crate) async fn join(state: &Path, token: &Token, name: Option<String>, proxy: Option<Proxy>) -> Result<Identity> {
     // Made first, so that a folder that cannot be written does not use up the token.
     private_folder(state)?;
     tempfile::tempfile_in(state).map_err(|error| unwritable(state, &error))?;
     let host = name.unwrap_or_else(dimout_os::host_name);
     let (key, signing_request) = new_key()?;
     let request = JoinRequest { secret: token.secret.clone(), host: host.clone(), signing_request };
-    let channel = dial::connect(&token.address, &token.authority, None).await?;
+    let channel = dial::connect_through(proxy.as_ref(), &token.address, &token.authority, None).await?;
     let reply = AgentClient::new(channel).join(request).await.map_err(status::to_failure)?.into_inner();
     let (address, authority) = (token.address.clone(), token.authority.clone());
-    let identity = Identity { host, address, authority, pem: reply.certificate + &key, others: Vec::new() };
+    let identity = Identity { host, address, authority, pem: reply.certificate + &key, ..Identity::default() };
     identity.save(state)?;
     Ok(identity)
 }
 
 /// The key and a request to sign it, both as PEM.
 pub(crate) fn new_key() -> Result<(String, String)> {
-    let key = rcgen::KeyPair::generate().map_err(Failure::internal)?;
+    let key = rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).map_err(Failure::internal)?;
     let request = rcgen::CertificateParams::default().serialize_request(&key).and_then(|request| request.pem());
     Ok((key.serialize_pem(), request.map_err(Failure::internal)?))
 }
