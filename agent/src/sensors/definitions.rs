@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use dimout_model::Result;
+use dimout_model::command::file_name;
 use dimout_model::findings::{Definitions, Findings, Problems, Sight};
 use dimout_survey::{Index, Protocol, Root, Survey};
 use notify::{EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
@@ -22,6 +23,7 @@ const SETTLING: Duration = Duration::from_millis(200);
 /// For what notify cannot tell: a new log, an edit from another machine, a mount that came back.
 const INTERVAL: Duration = Duration::from_secs(60);
 const PATHS_PER_BATCH: usize = 200;
+const MOST_QUEUED: usize = 1000;
 
 pub fn run(context: &Context) -> Result<()> {
     let root = Root::open(&context.config.root)?;
@@ -31,6 +33,7 @@ pub fn run(context: &Context) -> Result<()> {
     let mut said: BTreeMap<_, _> = saved.map(|(key, _)| (key[SAVED.len()..].to_owned(), Findings::default())).collect();
     let (mut sight, mut restores) = (None, context.restores.subscribe());
     let mut restored = *restores.borrow();
+    let mut queued = BTreeMap::new();
     loop {
         if std::mem::replace(&mut restored, *restores.borrow_and_update()) != restored {
             said.values_mut().for_each(|findings| *findings = Findings::default());
@@ -41,7 +44,7 @@ pub fn run(context: &Context) -> Result<()> {
         let took = started.elapsed();
         let is_watching_more = edits.watch(context, &root, &survey.consulted);
         report(context, &survey, &mut said)?;
-        publish(context, &survey);
+        publish(context, &survey, &mut queued);
         if sight.replace(edits.sight()) != sight {
             context.send(Findings { sights: vec![edits.sight()], ..Findings::default() })?;
         }
@@ -96,8 +99,14 @@ fn report(context: &Context, survey: &Survey, said: &mut BTreeMap<String, Findin
     Ok(())
 }
 
-/// Tells the other sensors.
-fn publish(context: &Context, survey: &Survey) {
+/// Tells the other sensors. A job of `at` leaves its queue as it starts, so `queued` keeps their keys by their files.
+fn publish(context: &Context, survey: &Survey, queued: &mut BTreeMap<String, String>) {
+    if queued.len() > MOST_QUEUED {
+        queued.clear();
+    }
+    let of_at = survey.jobs().filter(|(_, job)| job.definition.scheduler == "at");
+    queued.extend(of_at.map(|(file, job)| (file_name(file).to_owned(), job.definition.key.clone())));
+    let queued = queued.clone();
     let shares =
         |protocol| survey.shares.iter().filter(move |it| it.protocol == protocol).map(|it| PathBuf::from(&it.path));
     let (index, clock) = (Arc::new(Index::of(survey)), context.clock.clone());
@@ -108,7 +117,10 @@ fn publish(context: &Context, survey: &Survey) {
         logs: survey.logs.iter().cloned().collect(),
         scheduled: crate::checks::Scheduled::of(survey),
         index: index.clone(),
-        job_of: Some(Box::new(move |user, arguments| index.job_of(user, arguments, clock.now()).map(str::to_owned))),
+        job_of: Some(Box::new(move |user, arguments| {
+            let of_at = || queued.get(file_name(arguments.get(1)?).trim_end_matches(" (deleted)")).cloned();
+            index.job_of(user, arguments, clock.now()).map(str::to_owned).or_else(of_at)
+        })),
     };
     context.shared.surveyed.send_replace(Some(Arc::new(surveyed)));
 }

@@ -31,3 +31,4 @@ mod share_logs;
 mod sql;
 mod starting;
 mod up;
+mod walk;
