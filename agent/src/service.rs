@@ -15,7 +15,7 @@ use windows_service::service::{
 use windows_service::service_control_handler::{self, ServiceControlHandlerResult};
 use windows_service::service_manager::{ServiceManager, ServiceManagerAccess};
 use windows_service::{define_windows_service, service_dispatcher};
-use windows_sys::Win32::Foundation::{ERROR_SERVICE_DOES_NOT_EXIST, ERROR_SERVICE_EXISTS};
+use windows_sys::Win32::Foundation::{ERROR_ACCESS_DENIED, ERROR_SERVICE_DOES_NOT_EXIST, ERROR_SERVICE_EXISTS};
 use windows_sys::Win32::System::Console::{STD_ERROR_HANDLE, SetStdHandle};
 
 use crate::config::Config;
@@ -75,8 +75,10 @@ fn failure(error: windows_service::Error) -> Failure {
             .hint("`dimout-agent service remove` takes it away"),
         Some(ERROR_SERVICE_DOES_NOT_EXIST) => Failure::not_found(format!("the service {NAME} is not installed"))
             .hint("`dimout-agent restore` undoes open changes without it"),
-        _ => Failure::unavailable(format!("Windows' service manager refused: {error}"))
+        Some(ERROR_ACCESS_DENIED) => Failure::refused("only an administrator may manage services")
             .hint("use a prompt that was started with \"Run as administrator\""),
+        _ => Failure::unavailable(format!("Windows' service manager refused: {error}"))
+            .hint("try again, and look at the System log in Event Viewer"),
     }
 }
 
@@ -125,7 +127,6 @@ fn start(service: &Service) -> windows_service::Result<()> {
         command: None,
         actions: Some([1, 5, 60].map(again).into()),
     })?;
-    service.set_failure_actions_on_non_crash_failures(true)?;
     service.start::<&str>(&[])
 }
 
@@ -156,7 +157,7 @@ fn serve(_: Vec<OsString>) {
     let Some((state, config)) = ORDER.get() else { return };
     let handler = |control| match control {
         ServiceControl::Stop | ServiceControl::Preshutdown => {
-            tell(ServiceState::StopPending, ServiceExitCode::NO_ERROR);
+            tell(ServiceState::StopPending);
             crate::os::system::stop();
             ServiceControlHandlerResult::NoError
         }
@@ -165,30 +166,28 @@ fn serve(_: Vec<OsString>) {
     };
     let Ok(manager) = service_control_handler::register(NAME, handler) else { return };
     MANAGER.get_or_init(|| manager);
-    tell(ServiceState::Running, ServiceExitCode::NO_ERROR);
+    tell(ServiceState::Running);
     _ = keep_log(state.join(LOG));
     changes::replace_lost_guards(state);
     let outcome = Config::load(config.as_deref()).and_then(|config| run::report(config, state, None, false));
-    let code = outcome.map_or_else(
-        |failure| {
-            tracing::error!("{failure}; {}", failure.hint.as_deref().unwrap_or("it will be started again"));
-            ServiceExitCode::ServiceSpecific(2)
-        },
-        |()| ServiceExitCode::NO_ERROR,
-    );
-    tell(ServiceState::Stopped, code);
+    if let Err(failure) = outcome {
+        tracing::error!("{failure}; {}", failure.hint.as_deref().unwrap_or("it will be started again"));
+        // Windows starts a service again only if it ends without saying that it has stopped.
+        std::process::exit(2);
+    }
+    tell(ServiceState::Stopped);
 }
 
 static MANAGER: OnceLock<service_control_handler::ServiceStatusHandle> = OnceLock::new();
 
-fn tell(current_state: ServiceState, exit_code: ServiceExitCode) {
+fn tell(current_state: ServiceState) {
     // Told before a shutdown begins, while Task Scheduler and the databases still run.
     let stops = ServiceControlAccept::STOP | ServiceControlAccept::PRESHUTDOWN;
     let status = ServiceStatus {
         service_type: ServiceType::OWN_PROCESS,
         current_state,
         controls_accepted: if current_state == ServiceState::Running { stops } else { ServiceControlAccept::empty() },
-        exit_code,
+        exit_code: ServiceExitCode::NO_ERROR,
         checkpoint: 0,
         wait_hint: if current_state == ServiceState::StopPending { TIME_TO_STOP } else { Duration::ZERO },
         process_id: None,

@@ -157,6 +157,18 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_path_of_windows_is_never_gone_from_a_linux_host() {
+        let top = tempfile::tempdir().unwrap();
+        std::fs::create_dir(top.path().join("etc")).unwrap();
+        std::fs::write(top.path().join("etc/passwd"), "").unwrap();
+        for (what, place) in [("script", r"D:\etl\a.cmd"), ("file", r"\\files\out\a.csv"), ("file", "D:/out/a.csv")] {
+            let probe = Probe { what: what.into(), place: place.into(), ..Probe::default() };
+            let answers = crate::checks::inspect(top.path(), &Probes { version: 1, probes: vec![probe] }).unwrap();
+            assert_eq!(answers.answers[0].state, "unknown", "{place}");
+        }
+    }
+
+    #[test]
     fn asking_for_an_entry_tells_nothing_of_a_secret() {
         let top = tempfile::tempdir().unwrap();
         std::fs::create_dir_all(top.path().join("etc/cron.d")).unwrap();

@@ -66,20 +66,21 @@ impl<'a> Looking<'a> {
 
     /// None for what files cannot tell.
     pub fn answer(&self, probe: &Probe, memory: &mut Memory) -> Option<Answer> {
-        let spelled = |path: &String| paths::comparable(path).into_owned();
+        let is_windows = cfg!(windows) && self.top == Path::new(dimout_os::WHOLE_HOST);
+        let spelled = |path: &String| if is_windows { paths::comparable(path).into_owned() } else { path.clone() };
         let probe = &Probe {
             place: spelled(&probe.place),
             origins: probe.origins.iter().map(spelled).collect(),
             ..probe.clone()
         };
         let seen = match probe.what.parse().ok()? {
-            What::SystemAccount | What::AuthorizedKey if cfg!(windows) => {
+            What::SystemAccount | What::AuthorizedKey if is_windows => {
                 Err("the agent cannot look up accounts on Windows; use a check action, or attest it".into())
             }
             // The inventory spells such bytes out, and a listing leaves such names out.
             _ if probe.place.contains("\\x") || probe.place.contains('\u{fffd}') => Err("its name is not UTF-8".into()),
-            _ if cfg!(windows) && probe.what != What::Entry.word() && !paths::is_windows(&probe.place) => {
-                Err("its path begins with no drive of this host".into())
+            what if what != What::Entry && !probe.place.is_empty() && is_windows != paths::is_windows(&probe.place) => {
+                Err("its path is not one on this host's own disks".into())
             }
             What::Entry => entries::entry(self, probe, memory),
             What::Script => files::single(self, &probe.place, memory)

@@ -15,14 +15,15 @@ fn is_variable(part: &str) -> bool {
 
 /// Matches the names of the datasets that it could mean, and all that lies in such folders.
 pub fn matcher(name: &str) -> Option<Regex> {
+    let separator = if dimout_model::paths::is_windows(name) { r"/\\" } else { "/" };
     let parts = PARTS.find_iter(name).map(|part| match part.as_str() {
-        "*" => r"[^/\\]*".to_owned(),
+        "*" => format!("[^{separator}]*"),
         // Several of these may have become one `{date}`.
-        "?" => r"(?:\{date\}|[^/\\])?".to_owned(),
+        "?" => format!(r"(?:\{{date\}}|[^{separator}])?"),
         part if is_variable(part) => ".+".to_owned(),
         text => regex::escape(text),
     });
-    Regex::new(&format!(r"^{}(?:[/\\].*)?$", parts.collect::<String>().trim_end_matches('/'))).ok()
+    Regex::new(&format!("^{}(?:[{separator}].*)?$", parts.collect::<String>().trim_end_matches('/'))).ok()
 }
 
 /// `rates_{name}.csv` and `*.csv` say what is meant. `{name}.csv` says only that something is

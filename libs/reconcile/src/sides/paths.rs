@@ -60,6 +60,7 @@ impl Part {
     }
 }
 
+#[cfg_attr(windows, expect(unused_variables, reason = "only a pipe needs the options"))]
 pub fn expand(path: &Path, options: &Options) -> Result<Vec<Part>> {
     let is_pattern = |part: &std::ffi::OsStr| part.to_string_lossy().contains(['*', '?', '[', '{']);
     let (root, glob) = match fs_err::metadata(path) {
