@@ -28,3 +28,4 @@ mod share_logs;
 mod sql;
 mod starting;
 mod up;
+mod windows;

@@ -20,13 +20,19 @@ const FILES: &[(&str, &str)] = &[
          #0 3 * * 1 etl mysql -uetl -psecret dwh < /opt/etl/sql/old.sql\n\
          0 5 * * * root run-parts /opt/parts\n61 2 * * * etl /opt/etl/missing.sh\n",
     ),
-    ("/var/spool/cron/crontabs/bi", "0 6 * * * python3 $HOME/report.py\n0 7 * * * bi-tidy\n0 8 * * * '/opt/my jobs/a b.sh'\n"),
+    (
+        "/var/spool/cron/crontabs/bi",
+        "0 6 * * * python3 $HOME/report.py\n0 7 * * * bi-tidy\n0 8 * * * '/opt/my jobs/a b.sh'\n",
+    ),
     (
         "/opt/etl/bin/nightly",
         "#!/bin/sh\n# Owner: finance\n. /etc/default/etl\nHERE=$(dirname \"$0\")\n\"$HERE/step.sh\"\n\
          psql dwh -f \"$BASE/sql/load.sql\" > \"$OUT/revenue_$(date +%F).csv\"\ncp /srv/in/rates.csv /srv/out\n",
     ),
-    ("/etc/default/etl", "BASE=/opt/etl\nOUT=/srv/out\nexport PGPASSWORD='two words'\nPASS=\"${1:-two words}\"\n: ${DB_PW:=two words}\nPW=\"a\\\"two words\"\n"),
+    (
+        "/etc/default/etl",
+        "BASE=/opt/etl\nOUT=/srv/out\nexport PGPASSWORD='two words'\nPASS=\"${1:-two words}\"\n: ${DB_PW:=two words}\nPW=\"a\\\"two words\"\n",
+    ),
     (
         "/opt/etl/bin/step.sh",
         "#!/bin/sh\nsort /srv/in/a.csv > /srv/out/a.csv # by day\n. ../../../../../../etc/shadow\n",
@@ -68,7 +74,8 @@ fn its_archive_gives_the_jobs_that_the_host_itself_gives() {
     let (itself, before) = (scan(&host, "/"), host.snapshot("/opt").without_access_times());
     assert!(itself.job_lines().contains(&"etl01 nightly reads sales.orders ".to_owned()), "{:#?}", itself.job_lines());
 
-    host.sh("mkdir /root/busybox /root/mawk; ln -s /usr/bin/mawk /root/mawk/awk; busybox --install -s /root/busybox").ok();
+    host.sh("mkdir /root/busybox /root/mawk; ln -s /usr/bin/mawk /root/mawk/awk; busybox --install -s /root/busybox")
+        .ok();
     for shell in ["PATH=/root/mawk:$PATH sh", "PATH=/root/busybox sh"] {
         let root = collect(&host, shell, "");
         let collected = scan(&host, &root);
