@@ -11,11 +11,12 @@ pub use crate::os::system::addresses;
 use crate::os::system::{FLAVOUR, zone};
 
 pub fn run(context: &Context) -> Result<()> {
-    let mut said = facts(context);
+    let known = || (facts(context), *context.restores.borrow());
+    let mut said = known();
     while context.sleep(Duration::from_secs(60)) {
-        let now = facts(context);
+        let now = known();
         if now != said {
-            context.send(Findings { host: Some(now.clone()), ..Findings::default() })?;
+            context.send(Findings { host: Some(now.0.clone()), ..Findings::default() })?;
             said = now;
         }
     }
