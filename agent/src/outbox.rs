@@ -13,8 +13,6 @@ use prost::Message;
 use tokio::sync::watch;
 use witness::Witness;
 
-/// The most that may wait, in bytes. Sensors that can wait do so from half of it.
-pub const LIMIT: u64 = 256 << 20;
 /// With fewer bytes free on its disk, only so many may wait. An outbox that filled the disk itself would harm
 /// the host, and could never be opened again to be emptied.
 const LOW_DISK: (f64, u64) = (32e6, 2 << 20);
@@ -40,6 +38,7 @@ pub struct Outbox {
     state: PathBuf,
     clock: Clock,
     epoch: String,
+    /// The most that may wait, in bytes. Sensors that can wait do so from half of it.
     limit: u64,
     /// Held while writing, so that batches appear in order.
     inner: Mutex<Inner>,

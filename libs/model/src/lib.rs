@@ -9,6 +9,7 @@ pub mod findings;
 pub mod mask;
 pub mod paths;
 pub mod schedule;
+pub mod size;
 
 pub use clock::{Clock, Millis};
 pub use failure::{Code, Failure, Result};

@@ -5,7 +5,7 @@ pub mod actions;
 #[cfg(unix)]
 pub mod crontab;
 #[cfg(unix)]
-mod deny;
+pub mod deny;
 pub mod file_set;
 mod grants;
 #[cfg(unix)]
