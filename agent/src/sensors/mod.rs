@@ -17,6 +17,7 @@ mod logs;
 mod network;
 #[cfg(unix)]
 pub(crate) mod processes;
+mod pulse;
 pub mod shared;
 #[cfg(windows)]
 mod unseen;
@@ -39,6 +40,7 @@ const SENSORS: &[(&str, Sensor)] = &[
     ("refusals", crate::changes::report_refusals),
     ("host", host::run),
     ("limits", limits::run),
+    ("pulse", pulse::run),
     ("checks", crate::checks::run),
     ("definitions", definitions::run),
     ("catalog", catalog::run),

@@ -31,3 +31,4 @@ mod sql;
 mod starting;
 mod up;
 mod windows;
+mod walk;
