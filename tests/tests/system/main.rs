@@ -31,5 +31,5 @@ mod share_logs;
 mod sql;
 mod starting;
 mod up;
-mod windows;
 mod walk;
+mod windows;
