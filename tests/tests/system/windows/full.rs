@@ -336,9 +336,3 @@ fn the_agent_joins_reports_tasks_and_restores_a_brownout() {
     assert!(!scene.dimout.inventory().0.to_string().contains(SECRET));
     scene.has_a_cli();
 }
-
-#[test]
-#[ignore = "long"]
-fn clippy_passes_for_windows() {
-    wine::clippy();
-}

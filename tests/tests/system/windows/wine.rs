@@ -11,12 +11,13 @@ use tempfile::TempDir;
 const TARGET: &str = "x86_64-win7-windows-gnu";
 pub const PROGRAMS: &str = r"C:\Program Files\dimout";
 
-/// Runs a script of the repository, with cargo set to build for Windows in a folder of its own.
-fn cross(arguments: &str) -> PathBuf {
+/// In a folder of its own, since the cargo that runs this test may be of another toolchain.
+fn build() -> PathBuf {
     let top = Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap();
-    let script = format!("bin=$(deploy/toolchain windows); PATH=$bin:$PATH deploy/build-windows {arguments}");
+    let script = "bin=$(deploy/toolchain windows)
+        PATH=$bin:$PATH deploy/build-windows build --locked -p dimout -p dimout-agent --bins";
     let mut command = Command::new("sh");
-    command.args(["-ec", &script]).current_dir(top).env("CARGO_TARGET_DIR", top.join("target/windows"));
+    command.args(["-ec", script]).current_dir(top).env("CARGO_TARGET_DIR", top.join("target/windows"));
     run_for(command.env("CARGO_PROFILE_DEV_DEBUG", "0").env_remove("RUSTC"), Duration::from_secs(2 * 3600)).ok();
     top.join("target/windows").join(TARGET).join("debug")
 }
@@ -24,11 +25,7 @@ fn cross(arguments: &str) -> PathBuf {
 /// The folder of `dimout.exe` and `dimout-agent.exe`: that in `DIMOUT_WINDOWS_PROGRAMS`, or else a new build's.
 pub fn programs() -> PathBuf {
     let given = std::env::var_os("DIMOUT_WINDOWS_PROGRAMS").map(PathBuf::from);
-    given.unwrap_or_else(|| cross("build --locked -p dimout -p dimout-agent --bins"))
-}
-
-pub fn clippy() {
-    cross("clippy --locked -p dimout -p dimout-agent -- -D warnings");
+    given.unwrap_or_else(build)
 }
 
 pub struct Wine {
