@@ -8,6 +8,9 @@ mod comparing;
 #[cfg(unix)]
 mod demo;
 mod following;
+mod help;
+#[cfg(test)]
+mod manual_tests;
 #[cfg_attr(unix, path = "os/unix.rs")]
 #[cfg_attr(windows, path = "os/windows.rs")]
 mod os;
@@ -28,7 +31,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// Switch off a legacy data pipeline without breaking anybody.
 #[derive(Parser)]
-#[command(name = "dimout", version)]
+#[command(name = "dimout", version, help_template = help::template())]
 struct Arguments {
     #[command(flatten)]
     context: Context,

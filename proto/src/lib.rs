@@ -4,6 +4,7 @@ mod codec;
 mod decommission_words;
 pub mod dial;
 mod overlap;
+pub mod proxy;
 pub mod rehearsal_words;
 mod shadow_words;
 pub mod status;

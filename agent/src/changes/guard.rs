@@ -20,6 +20,8 @@ use crate::os::{guards, programs};
 pub fn start(state: &Path, id: &str, begin: bool) -> Result<Child> {
     let mut command = programs::this_program()?;
     command.args(["guard", id, "--state"]).arg(state).args(begin.then_some("--begin"));
+    // It needs no proxy, and its steps must not learn the password.
+    command.env_remove(dimout_proto::proxy::VARIABLE);
     // It shares no pipe with the agent, which it outlives.
     command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
     Ok(guards::spawn(&mut command)?)

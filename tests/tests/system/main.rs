@@ -30,4 +30,5 @@ mod share_logs;
 mod sql;
 mod starting;
 mod up;
+mod walk;
 mod windows;

@@ -7,6 +7,8 @@
 #[cfg(any(windows, test))]
 mod audit;
 #[cfg(unix)]
+mod counted;
+#[cfg(unix)]
 mod coverage;
 #[cfg(unix)]
 mod fallback;
@@ -25,6 +27,8 @@ mod report;
 #[cfg(unix)]
 mod seen;
 pub(super) mod shares;
+#[cfg(unix)]
+mod tree;
 mod walk;
 #[cfg(windows)]
 mod windows;
