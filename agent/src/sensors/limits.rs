@@ -52,6 +52,7 @@ impl Load {
     }
 
     /// Why the live sensors have just had to rest, if they have.
+    #[cfg_attr(windows, expect(dead_code, reason = "no sensor there has a queue that overflows"))]
     pub fn shed_lately(&self) -> Option<&'static str> {
         self.shed_within(BLAMED_FOR)
     }
