@@ -7,7 +7,7 @@ use backon::{BackoffBuilder, ExponentialBuilder};
 use dimout_model::{Failure, Result};
 use hyper_util::rt::TokioIo;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
-use rustls::crypto::{self, CryptoProvider};
+use rustls::crypto::{self, CryptoProvider, ring::kx_group};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
@@ -85,7 +85,8 @@ pub fn provider() -> Arc<CryptoProvider> {
 }
 
 fn tls(authority: &str, identity: Option<&str>) -> Result<ClientConfig> {
-    let provider = provider();
+    // Offered P-384, the coordinator would pick it, and ring has no fast code for it.
+    let provider = Arc::new(CryptoProvider { kx_groups: vec![kx_group::X25519], ..(*provider()).clone() });
     let verifier = Arc::new(PinnedAuthority { fingerprint: authority.to_owned(), provider: provider.clone() });
     let builder = ClientConfig::builder_with_provider(provider)
         .with_protocol_versions(&[&rustls::version::TLS13])

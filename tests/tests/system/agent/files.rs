@@ -119,8 +119,7 @@ fn a_run_has_its_status_its_outputs_and_its_inputs_wherever_they_lie() {
 fn reads_that_raise_no_event_or_come_under_another_name_are_counted() {
     let estate = Estate::new();
     let host = estate.host("etl01");
-    host.sh("cd /srv/out; echo 1 | tee held mapped idle; touch -d '1 hour ago' mapped idle")
-        .ok();
+    host.sh("cd /srv/out; echo 1 | tee held mapped idle; touch -d '1 hour ago' mapped idle").ok();
     host.sh("mkdir /mnt/b; mount --bind /srv/out /mnt/b").ok();
     let _holder = host.spawn_as("finance", "exec tail -f /dev/null 3</mnt/b/held 4>/tmp/held");
     eventually("it holds its file", || host.path("/tmp/held").exists());

@@ -117,7 +117,10 @@ impl Scene {
         self.wait_for_reader(&format!("etl01 /srv/out/input.csv read by {reader}"));
         if self.lacks == ["exec-events"] {
             self.wait_for_reader("etl01 /srv/out/pause read by bi - pause -");
-            assert_eq!(self.coordinator.inventory().job("report.sh")["reads"], serde_json::json!(["/srv/out/input.csv"]));
+            assert_eq!(
+                self.coordinator.inventory().job("report.sh")["reads"],
+                serde_json::json!(["/srv/out/input.csv"])
+            );
         }
     }
 
@@ -159,7 +162,10 @@ fn without(lacks: &[&'static str]) {
     host.sh("mkdir /mnt/bound; mount --bind /srv/out /mnt/bound; cp /bin/sleep /srv/out/pause").ok();
     // Without these, only a process that is still there can be named.
     let linger = if lacks.contains(&"connector") || lacks == ["exec-events"] { 3 } else { 0 };
-    host.write("/opt/report.sh", format!("#!/bin/sh\nread line < /srv/out/input.csv\n$(echo /SRV/OUT/PAUSE | tr A-Z a-z) {linger}\n"));
+    host.write(
+        "/opt/report.sh",
+        format!("#!/bin/sh\nread line < /srv/out/input.csv\n$(echo /SRV/OUT/PAUSE | tr A-Z a-z) {linger}\n"),
+    );
     host.write("/etc/cron.d/report", "30 2 * * * bi /opt/report.sh\n");
     let agent = host.agent(&coordinator, "shares = ['/srv/out']\n[allow]\nbrownout = ['/srv/out/**']");
     let mut scene = Scene { agent, coordinator, host, estate, lacks: lacks.to_vec() };

@@ -83,7 +83,8 @@ impl Changes {
             if !file.as_ref().is_some_and(|file| is_plain(file) || is_same_folder(file)) {
                 lock(&files.walks).ask_for(path, &watched);
             }
-            let is_new = |file: &std::fs::Metadata| file.modified().is_ok_and(|at| at.elapsed().unwrap_or_default() < LATELY);
+            let is_new =
+                |file: &std::fs::Metadata| file.modified().is_ok_and(|at| at.elapsed().unwrap_or_default() < LATELY);
             let is_written = file.is_some_and(|file| file.is_file() && (happened.came || is_new(&file)));
             // Whoever moves a file away has taken it, and so reads it.
             let is_read = happened.was_moved_away && path.extension().is_some();
