@@ -15,6 +15,11 @@ const COMMANDS: &str = "inventory --all, hosts, history, consumers, settings, op
 const CONFIG: &str = "shares = ['/srv/out']\n[allow]\nbrownout = ['/srv/out/**']\npause = ['*.sh']\n";
 
 fn main() {
+    // The rig needs the main thread to stay in the machine's own network.
+    std::thread::spawn(keep).join().unwrap();
+}
+
+fn keep() {
     let release = Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures").join(env!("CARGO_PKG_VERSION"));
     fs::create_dir(&release).expect("a release's fixture is never written again");
     let estate = Estate::new();

@@ -128,7 +128,7 @@ fn table(input: &[u8]) {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("table").with_extension(Path::new(name).extension().unwrap_or_default());
     if std::fs::write(&path, content).is_ok()
-        && let Ok(report) = dimout_reconcile::reconcile_files(&path, &path, &Default::default(), &Default::default())
+        && let Ok(report) = dimout_reconcile::reconcile_files(&path, &path, &Default::default(), &|_, _| {})
     {
         assert!(report.equal, "a table differs from itself");
     }

@@ -86,6 +86,7 @@ async fn cut_over(visit: Visit, Path(name): Path<String>, Form(form): Form<Field
 }
 
 async fn tell(visit: Visit, Path(name): Path<String>, Form(form): Form<Fields>) -> Page {
+    visit.caller.operator(Role::Operator)?;
     let jobs = lifecycle::select(&mut *visit.app.store.read().await?, &name).await?.pick();
     form.check_undecided(&visit, &format!("action = 'tell consumers' AND {}", jobs.on("subject_id"))).await?;
     let [on, announced, message] = form.take(["on", "announced", "message"]);

@@ -92,6 +92,7 @@ fn forms(visit: &Visit, item: &Item) -> Markup {
 }
 
 pub(super) async fn change(visit: Visit, Path(id): Path<String>, Form(form): Form<Fields>) -> Page {
+    visit.caller.operator(Role::Operator)?;
     let [verb, text, owner, date, host] = form.take(["verb", "text", "owner", "date", "host"]);
     let item = decommission::item::Item::find(&mut *visit.app.store.read().await?, &id).await?;
     let subject = Id(item.job).some().unwrap_or(Id(item.host));
