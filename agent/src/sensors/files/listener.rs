@@ -208,7 +208,6 @@ impl<'a> Listener<'a> {
         if !in_share && let Some(alias) = handle.as_ref().and_then(|it| watched.alias(it, status.st_dev)) {
             (path, in_share) = (alias, true);
         }
-        drop(handle);
         let matters = in_share || !is_by_folder && path.starts_with(&self.files.context.config.root);
         matters.then_some(Use { mask, pid, file, status, path, in_share })
     }
