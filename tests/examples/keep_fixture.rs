@@ -39,7 +39,7 @@ fn keep() {
     for (command, later) in settled_answers(&mut dimout) {
         answers[&command].as_object_mut().unwrap().retain(|place, value| later.get(place) == Some(value));
     }
-    let kept = json!({"address": dimout.address, "at": at, "signer": signer, "open": open, "answers": answers});
+    let kept = json!({"address": dimout.address, "web": dimout.web_address(), "at": at, "signer": signer, "open": open, "answers": answers});
     fs::write(release.join("answers.json"), format!("{kept}\n")).unwrap();
 }
 

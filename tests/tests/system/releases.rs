@@ -27,7 +27,7 @@ fn open(release: &Path) {
     dimout.process.kill();
     fs::remove_dir_all(dimout.data()).unwrap();
     unpack(&release.join("coordinator.tar.gz"), dimout.data().parent().unwrap());
-    dimout.address = text("address").into();
+    (dimout.address, dimout.url) = (text("address").into(), format!("http://{}/", text("web")));
     estate.clock.set(text("at"));
     dimout.restart();
 
