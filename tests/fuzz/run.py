@@ -20,9 +20,12 @@ CUT = b"\n--8<--\n"
 # The longest input of each target, in bytes.
 TARGETS = {"file": 32768, "archive": 65536, "sql": 2048, "script": 2048, "words": 256, "host": 4096, "table": 8192}
 COVERAGE = ["level=4", "inline-8bit-counters", "pc-table", "trace-compares"]
-HOST_FILES = """etc/crontab etc/anacrontab etc/passwd etc/group etc/exports etc/samba/smb.conf etc/mysql/my.cnf
-    etc/postgresql/15/main/postgresql.conf etc/systemd/system/a.timer etc/systemd/system/a.service
-    var/spool/cron/atjobs/a0000101c9c380""".split()
+HOST_FILES = [
+    *(f"etc/{name}" for name in ("crontab", "anacrontab", "passwd", "group", "exports", "samba/smb.conf", "mysql/my.cnf")),
+    *(f"etc/systemd/system/a.{kind}" for kind in ("timer", "service")),
+    "etc/postgresql/15/main/postgresql.conf",
+    "var/spool/cron/atjobs/a0000101c9c380",
+]
 
 
 def build() -> Path:
